@@ -1,0 +1,22 @@
+/* Growable arrays and hash maps: stb_ds, on memgazer's allocator. Creating a hash map is not thread-safe
+ * (stb_ds keeps a global seed), so maps belong to the main thread. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdlib.h>
+
+#define STBDS_REALLOC(context, block, size) xrealloc(block, size)
+#define STBDS_FREE(context, block) free(block)
+#include <stb_ds.h>
+
+/* `item` points at each element in turn. The array must not grow meanwhile. */
+#define ARRAY_EACH(item, array)                                                                              \
+    for (typeof(array) item = (array); item && item < (array) + arrlen(array); item++)
+
+void release_array(void *array_variable);
+/* Frees an array of allocated strings, and the strings. */
+void release_strings(char ***strings);
+
+#define AUTO_ARRAY __attribute__((cleanup(release_array)))
+#define AUTO_STRINGS __attribute__((cleanup(release_strings)))

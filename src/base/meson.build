@@ -1,0 +1,11 @@
+sources += files(
+  'alloc.c',
+  'array.c',
+  'error.c',
+  'metric.c',
+  'source.c',
+  'units.c',
+)
+
+stb_ds = static_library('stb_ds', 'stb_ds.c', include_directories: includes, dependencies: stb,
+                        c_args: '-fno-sanitize=undefined')

@@ -1,0 +1,62 @@
+/* The interface between a run and its collectors. A collector turns one source of facts into rows of the
+ * recording. It never prints. Every hook is called on the main thread, and any but `create` may be NULL. */
+#pragma once
+
+#include "collect/simulate/settings.h"
+#include "collect/target.h"
+#include "recording/writer.h"
+#include "system/events.h"
+
+#include <sys/resource.h>
+
+struct collect_settings {
+    struct event_request events;
+    struct simulate_settings simulate;
+    int max_threads; /* how many live threads BPF can follow */
+};
+
+/* How the command will be started. A collector's `create` may change it. */
+struct launch_plan {
+    const char *program; /* the file to execute, already found on PATH; a collector may put in its own */
+    char **wrapper;      /* array of new strings: arguments that go in front of the command's */
+    char **environment;  /* array of new "NAME=value" strings to set */
+    int *inherited_fds;  /* array: close-on-exec descriptors that stay open in the command */
+};
+
+struct collect_context {
+    const struct target *target;
+    const struct collect_settings *settings;
+    struct recording *recording;
+    struct launch_plan *launch; /* NULL without a command */
+    pid_t child;                /* the command's process, from `start` on; else 0 */
+    struct probes *probes;      /* the BPF object, if a collector uses BPF */
+    struct tasks *tasks;        /* the threads that BPF follows, likewise */
+};
+
+/* The command's end, as wait4 tells it. */
+struct command_end {
+    int exit_status; /* as a shell shows it */
+    struct rusage usage;
+};
+
+struct collector {
+    const char *name;
+    bool uses_bpf;
+    /* Before the command's process exists. Returns the state that the other hooks get, or NULL. */
+    void *(*create)(struct collect_context *context);
+    /* Before the BPF object is loaded: choose programs, size maps, set constants. */
+    bool (*configure)(void *self);
+    /* The command's process exists, and waits to exec. Time zero has been fixed. */
+    bool (*start)(void *self);
+    /* At least every 50 ms: empty buffers that would overflow before the interval ends. */
+    bool (*poll)(void *self);
+    /* The command has exited but is not yet reaped, so procfs still shows it. */
+    void (*command_exited)(void *self);
+    /* Write what is left of the interval. `last` is set once, at the run's end; `end` is then how the
+     * command ended, or NULL if there is none or it still runs. */
+    bool (*end_interval)(void *self, bool last, const struct command_end *end);
+    /* May come at any point after `create`. */
+    void (*destroy)(void *self);
+};
+
+extern const struct collector TASKS_COLLECTOR, COUNTERS_COLLECTOR, INHERIT_COLLECTOR, SIMULATE_COLLECTOR;

@@ -1,0 +1,11 @@
+/* The simulator's flags. */
+#pragma once
+
+#include <stdbool.h>
+
+struct simulate_settings {
+    bool enabled;
+    bool no_prefetch;
+    const char *l1d, *l2, *llc; /* "SIZE,WAYS,LINE" as typed, or NULL for this machine's */
+    const char *dtlb, *stlb;    /* "ENTRIES,WAYS" as typed, likewise */
+};

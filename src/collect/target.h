@@ -1,0 +1,25 @@
+/* What to measure. Threads and descendants of whatever is selected are always included. */
+#pragma once
+
+#include "system/cpus.h"
+
+#include <sys/types.h>
+
+enum target_kind {
+    TARGET_NONE,
+    TARGET_COMMAND,
+    TARGET_IDS,
+    TARGET_NAME,
+    TARGET_CGROUP,
+    TARGET_SYSTEM,
+};
+
+struct target {
+    enum target_kind kind;
+    char **command;     /* NULL-terminated. With another kind of target it only sets the run's length. */
+    pid_t *pids, *tids; /* arrays, for TARGET_IDS */
+    const char *name;   /* a whole name or a glob */
+    const char *cgroup;
+    bool some_cpus; /* only what runs on `cpus` counts */
+    struct cpus cpus;
+};

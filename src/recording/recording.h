@@ -1,0 +1,24 @@
+/* A recording: one SQLite database that holds everything a report needs. This header opens and closes one;
+ * writer.h fills it, query.h reads it, and docs/recording.md describes its tables. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+
+enum {
+    RECORDING_APPLICATION_ID = 0x47415a45, /* "GAZE" */
+    RECORDING_FORMAT = 1,
+};
+
+struct recording;
+
+/* With a NULL path it lives in memory, and spills to a nameless temporary file if it grows large. A file
+ * that is already at `path` stays whole until the first interval is committed. */
+struct recording *recording_create(const char *path);
+/* Read-only. Explains a file that is no recording, a damaged one and one from a later memgazer. */
+struct recording *recording_open(const char *path);
+/* Makes a written recording one self-contained file. It can still be read afterwards. */
+bool recording_finish(struct recording *recording);
+void recording_close(struct recording *recording);
+DEFINE_AUTO(recording, recording_close)

@@ -1,0 +1,45 @@
+/* Choosing perf events: for each hardware metric the event that counts it on this machine's CPUs, and the
+ * events that the user names as perf does. */
+#pragma once
+
+#include "base/source.h"
+#include "base/units.h"
+#include "system/cpus.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+/* The most events that are open at once, the metrics' own included. */
+enum { EVENTS_MAX = 24 };
+
+/* An event on one kind of core. Hybrid machines need one for each kind. */
+struct event_code {
+    struct perf_event_attr attr; /* size, type, config* and exclude_* only */
+    struct cpus cpus;            /* where it applies, offline CPUs included */
+};
+
+struct event {
+    char *name; /* a metric's name, or the -e name made into a JSON key that no metric has */
+    enum unit unit;
+    struct source source;     /* measured or unavailable; the event owns its strings */
+    struct event_code *codes; /* array; empty if it is unavailable or has a twin */
+    int twin;                 /* the index of an earlier event whose count serves for this one too, or -1 */
+};
+
+struct event_request {
+    bool kernel;  /* hardware events count the kernel too */
+    char **names; /* array of -e arguments; each may be a list */
+};
+
+/* Fills the array `events` with one entry for each metric from METRIC_CYCLES to METRIC_DTLB_LOAD_MISSES,
+ * then one for each name. Each has been tried on this process, and is unavailable, with the reason and the
+ * remedy, if it did not open. Fails, with ERROR_USAGE, only for an unknown name or for too many. */
+bool events_choose(const struct event_request *request, struct event **events);
+void events_free(struct event *events);
+
+/* NULL if the event cannot be counted on that CPU. */
+const struct event_code *event_code_for(const struct event *event, int cpu);
+/* perf_event_open, with close-on-exec. Returns -1 and leaves errno. */
+int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+/* Makes the event unavailable, with the reason and remedy that fit that errno of event_open. */
+void event_give_up(struct event *event, int open_errno);

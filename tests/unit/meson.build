@@ -1,0 +1,11 @@
+# Each NAME_test.c is one cmocka program.
+cmocka = dependency('cmocka', required: false)
+if cmocka.found()
+  foreach name : [
+    'cpus',
+    'units',
+  ]
+    executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: true,
+               c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures'))
+  endforeach
+endif
