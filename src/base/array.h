@@ -12,7 +12,7 @@
 
 /* `item` points at each element in turn. The array must not grow meanwhile. */
 #define ARRAY_EACH(item, array)                                                                              \
-    for (typeof(array) item = (array); item && item < (array) + arrlen(array); item++)
+    for (typeof(&*(array)) item = (array); item && item < (array) + arrlen(array); item++)
 
 void release_array(void *array_variable);
 /* Frees an array of allocated strings, and the strings. */
