@@ -18,12 +18,20 @@ struct event_code {
     struct cpus cpus;            /* where it applies, offline CPUs included */
 };
 
+/* Who decides whether an event counts the kernel. */
+enum event_scope {
+    SCOPE_REQUESTED, /* a hardware event: event_request.kernel does */
+    SCOPE_ALL,       /* a software event: it does where that is allowed */
+    SCOPE_AS_NAMED,  /* the name's modifiers do */
+};
+
 struct event {
     char *name; /* a metric's name, or the -e name made into a JSON key that no metric has */
     enum unit unit;
     struct source source;     /* measured or unavailable; the event owns its strings */
     struct event_code *codes; /* array; empty if it is unavailable or has a twin */
     int twin;                 /* the index of an earlier event whose count serves for this one too, or -1 */
+    enum event_scope scope;
 };
 
 struct event_request {
