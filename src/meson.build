@@ -8,6 +8,8 @@ libraries = [
   dependency('jansson'),
 ]
 
+embed = find_program('../scripts/embed.sh')
+
 # Each folder adds its files to `sources`.
 sources = []
 subdir('base')

@@ -3,7 +3,10 @@ sources += files(
   'array.c',
   'error.c',
   'metric.c',
+  'report.c',
   'source.c',
+  'table.c',
+  'text.c',
   'units.c',
 )
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const KIND_NAMES[] = {
@@ -20,4 +21,22 @@ enum source_kind source_kind_from_name(const char *name)
         if (!strcmp(name, KIND_NAMES[i]))
             return (enum source_kind)i;
     return SOURCE_UNAVAILABLE;
+}
+
+struct source source_copy(struct source source)
+{
+    source.event = xstrdup(source.event);
+    source.note = xstrdup(source.note);
+    source.reason = xstrdup(source.reason);
+    source.remedy = xstrdup(source.remedy);
+    return source;
+}
+
+void source_release(struct source *source)
+{
+    free((char *)source->event);
+    free((char *)source->note);
+    free((char *)source->reason);
+    free((char *)source->remedy);
+    *source = (struct source){0};
 }

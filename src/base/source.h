@@ -22,3 +22,7 @@ struct source {
 const char *source_kind_name(enum source_kind kind);
 /* SOURCE_UNAVAILABLE for a name that is not known. */
 enum source_kind source_kind_from_name(const char *name);
+
+/* A copy that owns its strings, until source_release. */
+struct source source_copy(struct source source);
+void source_release(struct source *source);

@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'query.c',
+  'recording.c',
+  'writer.c',
+)
+sources += custom_target(input: 'schema.sql', output: 'schema.c', capture: true,
+                         command: [embed, 'RECORDING_SCHEMA', '@INPUT@'])

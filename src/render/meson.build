@@ -1,1 +1,8 @@
-sources += files()
+sources += files(
+  'csv.c',
+  'format.c',
+  'json.c',
+  'terminal.c',
+  'terminal_table.c',
+  'text.c',
+)

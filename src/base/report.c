@@ -1,0 +1,109 @@
+#include "base/report.h"
+
+#include "base/array.h"
+
+#include <string.h>
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {"info", "warning", "critical"};
+    return names[severity];
+}
+
+struct report *report_create(const char *title)
+{
+    struct report *report = NEW(report);
+    report->title = xstrdup(title);
+    report->run = table_create("run", "Run");
+    report->machine = table_create("machine", "Machine");
+    report->totals = table_create("totals", "Totals");
+    report->lost = table_create("lost", "Lost");
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    if (!report)
+        return;
+    ARRAY_EACH(named, report->sources) {
+        free(named->name);
+        source_release(&named->source);
+    }
+    ARRAY_EACH(table, report->tables)
+        table_free(*table);
+    ARRAY_EACH(finding, report->findings) {
+        free(finding->text);
+        free(finding->advice);
+    }
+    table_free(report->run);
+    table_free(report->machine);
+    table_free(report->totals);
+    table_free(report->lost);
+    arrfree(report->sources);
+    arrfree(report->tables);
+    arrfree(report->findings);
+    release_strings(&report->command);
+    release_strings(&report->notes);
+    free(report->title);
+    free(report);
+}
+
+struct table *report_add_table(struct report *report, const char *name, const char *title)
+{
+    struct table *table = table_create(name, title);
+    arrput(report->tables, table);
+    return table;
+}
+
+struct table *report_find_table(const struct report *report, const char *name)
+{
+    ARRAY_EACH(table, report->tables)
+        if (!strcmp((*table)->name, name))
+            return *table;
+    struct table *const fixed[] = {report->totals, report->run, report->machine, report->lost};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (!strcmp(fixed[i]->name, name))
+            return fixed[i];
+    return NULL;
+}
+
+const struct source *report_find_source(const struct report *report, const char *name)
+{
+    ARRAY_EACH(named, report->sources)
+        if (!strcmp(named->name, name))
+            return &named->source;
+    return NULL;
+}
+
+void report_set_source(struct report *report, const char *name, struct source source)
+{
+    struct source copy = source_copy(source);
+    struct source *earlier = (struct source *)report_find_source(report, name);
+    if (earlier) {
+        source_release(earlier);
+        *earlier = copy;
+    } else {
+        arrput(report->sources, ((struct named_source){xstrdup(name), copy}));
+    }
+}
+
+struct finding *report_add_finding(struct report *report, const char *id, enum severity severity,
+                                   const char *text, const char *advice)
+{
+    struct finding finding = {id, severity, xstrdup(text), xstrdup(advice)};
+    arrput(report->findings, finding);
+    struct finding *place = &arrlast(report->findings);
+    for (; place > report->findings && place[-1].severity < severity; place--)
+        place[0] = place[-1];
+    *place = finding;
+    return place;
+}
+
+void report_add_note(struct report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *note = xvasprintf(format, arguments);
+    va_end(arguments);
+    arrput(report->notes, note);
+}

@@ -1,0 +1,66 @@
+/* Typed tables: what analysis returns and every renderer draws. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+enum cell_type { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_FLAG, CELL_TEXT };
+
+struct cell {
+    enum cell_type type;
+    union {
+        int64_t integer; /* also a flag's 0 or 1 */
+        double real;
+        char *text; /* the table that takes the cell frees it */
+    };
+};
+
+struct cell cell_null(void);
+struct cell cell_integer(int64_t value);
+struct cell cell_real(double value); /* null unless it is finite */
+struct cell cell_flag(bool value);
+struct cell cell_text(const char *text); /* a copy; null for NULL */
+/* 0 for a cell that is no number. */
+double cell_number(struct cell cell);
+
+/* Text has room for few columns. It takes those with the lowest rank first. */
+enum { RANK_NEVER, RANK_ALWAYS };
+
+struct column {
+    const char *name;  /* the JSON key and CSV header */
+    const char *label; /* for people */
+    enum unit unit;
+    int rank;
+    const char *beside; /* in totals: the column on whose line text shows this one */
+};
+
+struct table {
+    const char *name, *title; /* not copied */
+    struct column *columns;   /* array */
+    struct cell *cells;       /* array, row after row */
+    bool hidden_in_text;
+    bool whole_in_text; /* otherwise text shows only the first rows */
+};
+
+struct table *table_create(const char *name, const char *title);
+void table_free(struct table *table);
+DEFINE_AUTO(table, table_free)
+
+/* Columns come before cells. Their strings are copied. */
+void table_add_column(struct table *table, struct column column);
+void table_add_columns(struct table *table, const struct column *columns, size_t count);
+/* Cells fill the table row by row. */
+void table_add_cell(struct table *table, struct cell cell);
+/* For a table of one row: a column and its cell. */
+void table_add_field(struct table *table, struct column column, struct cell cell);
+
+int table_column_count(const struct table *table);
+int table_row_count(const struct table *table);
+struct cell table_cell(const struct table *table, int row, int column);
+/* -1 if there is none. */
+int table_find_column(const struct table *table, const char *name);
+/* Null if there is no such column. */
+struct cell table_get(const struct table *table, int row, const char *column);
+
+/* Stable, with the largest number first and nulls last. */
+void table_sort_descending(struct table *table, const char *column);

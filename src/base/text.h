@@ -1,0 +1,18 @@
+/* Names from programs and users are arbitrary bytes. These functions keep them text. */
+#pragma once
+
+#include <stddef.h>
+
+/* A copy in which each byte that is not part of valid UTF-8 is U+FFFD. */
+char *text_valid_utf8(const char *text);
+/* A copy that is safe on a terminal: control characters, direction overrides and invalid bytes are spelled
+ * out, as \n or \x1b. */
+char *text_printable(const char *text);
+/* The columns that printable text takes on a terminal. */
+int text_width(const char *text);
+/* The length in bytes of the longest start of printable text that fits in `width` columns. */
+size_t text_fit(const char *text, int width);
+/* The words as one would type them to a shell. `words` ends with NULL. */
+char *text_shell_words(char *const *words);
+/* Appends to an allocated string, which may be NULL. */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));

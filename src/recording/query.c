@@ -1,0 +1,137 @@
+#include "recording/query.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "recording/state.h"
+
+struct query {
+    struct recording *recording;
+    sqlite3_stmt *statement; /* NULL after a failure */
+};
+
+static sqlite3_stmt *prepare(struct recording *recording, const char *sql)
+{
+    sqlite3_stmt *statement = hmget(recording->statements, sql);
+    if (statement)
+        return statement;
+    if (sqlite3_prepare_v3(recording->database, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)) {
+        recording_keep_failure(recording);
+        return NULL;
+    }
+    hmput(recording->statements, sql, statement);
+    return statement;
+}
+
+void recording_forget_statements(struct recording *recording)
+{
+    for (ptrdiff_t i = 0; i < hmlen(recording->statements); i++)
+        sqlite3_finalize(recording->statements[i].value);
+    hmfree(recording->statements);
+}
+
+static int bind(sqlite3_stmt *statement, int position, const struct parameter *parameter)
+{
+    /* NOLINTBEGIN(performance-no-int-to-ptr): SQLITE_TRANSIENT is -1 */
+    switch (parameter->type) {
+    case PARAMETER_INTEGER:
+        return sqlite3_bind_int64(statement, position, parameter->integer);
+    case PARAMETER_TEXT:
+        return sqlite3_bind_text(statement, position, parameter->data, -1, SQLITE_TRANSIENT);
+    case PARAMETER_BLOB:
+        return sqlite3_bind_blob64(statement, position, parameter->data, parameter->integer,
+                                   SQLITE_TRANSIENT);
+    case PARAMETER_NULL:
+        break;
+    }
+    /* NOLINTEND(performance-no-int-to-ptr) */
+    return sqlite3_bind_null(statement, position);
+}
+
+static struct query start(struct recording *recording, const char *sql, const struct parameter *parameters,
+                          int count)
+{
+    sqlite3_stmt *statement = recording->failure ? NULL : prepare(recording, sql);
+    for (int i = 0; statement && i < count && i < sqlite3_bind_parameter_count(statement); i++) {
+        if (bind(statement, i + 1, &parameters[i]) != SQLITE_OK) {
+            recording_keep_failure(recording);
+            statement = NULL;
+        }
+    }
+    return (struct query){recording, statement};
+}
+
+struct query *query_start(struct recording *recording, const char *sql, const struct parameter *parameters,
+                          int count)
+{
+    struct query *query = NEW(query);
+    *query = start(recording, sql, parameters, count);
+    return query;
+}
+
+bool query_next(struct query *query)
+{
+    if (!query->statement)
+        return false;
+    int result = sqlite3_step(query->statement);
+    if (result == SQLITE_ROW)
+        return true;
+    if (result != SQLITE_DONE)
+        recording_keep_failure(query->recording);
+    sqlite3_reset(TAKE(query->statement));
+    return false;
+}
+
+void query_end(struct query *query)
+{
+    if (query)
+        sqlite3_reset(query->statement);
+    free(query);
+}
+
+bool query_is_null(struct query *query, int column)
+{
+    return sqlite3_column_type(query->statement, column) == SQLITE_NULL;
+}
+
+int64_t query_integer(struct query *query, int column)
+{
+    return sqlite3_column_int64(query->statement, column);
+}
+
+const char *query_text(struct query *query, int column)
+{
+    return (const char *)sqlite3_column_text(query->statement, column);
+}
+
+struct cell query_cell(struct query *query, int column)
+{
+    switch (sqlite3_column_type(query->statement, column)) {
+    case SQLITE_INTEGER:
+        return cell_integer(query_integer(query, column));
+    case SQLITE_FLOAT:
+        return cell_real(sqlite3_column_double(query->statement, column));
+    default:
+        return cell_text(query_text(query, column));
+    }
+}
+
+int64_t query_execute(struct recording *recording, const char *sql, const struct parameter *parameters,
+                      int count)
+{
+    struct query query = start(recording, sql, parameters, count);
+    int64_t first = query_next(&query) ? query_integer(&query, 0) : 0;
+    while (query_next(&query))
+        continue;
+    return first;
+}
+
+struct cell recording_fact(struct recording *recording, const char *key)
+{
+    AUTO(query) query = QUERY(recording, "SELECT value FROM facts WHERE key = ?", AS_TEXT(key));
+    return query_next(query) ? query_cell(query, 0) : cell_null();
+}
+
+bool recording_check(struct recording *recording)
+{
+    return !recording->failure || fail("%s", recording->failure);
+}

@@ -1,0 +1,207 @@
+#include "recording/recording.h"
+
+#include "base/error.h"
+#include "recording/query.h"
+#include "recording/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+extern const char RECORDING_SCHEMA[];
+
+/* A recording may come from anyone, so what is in it must not run: no triggers, no views. */
+static const int UNWANTED_FEATURES[] = {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW,
+                                        SQLITE_DBCONFIG_TRUSTED_SCHEMA};
+
+void recording_keep_failure(struct recording *recording)
+{
+    if (recording->failure)
+        return;
+    const char *name = recording->path ? recording->path : "the recording's temporary file";
+    const char *why = sqlite3_errmsg(recording->database);
+    int code = sqlite3_errcode(recording->database), cause = sqlite3_system_errno(recording->database);
+    if (code == SQLITE_CANTOPEN && cause)
+        why = strerror(cause);
+    if (recording->writable)
+        recording->failure = xasprintf("cannot write %s: %s", name, why);
+    else if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY || code == SQLITE_BUSY)
+        recording->failure = xasprintf("cannot read %s: %s", name, why);
+    else
+        recording->failure = xasprintf("%s is damaged or cut short (%s). Copy or record it again", name, why);
+}
+
+static bool run_script(struct recording *recording, const char *sql)
+{
+    if (!recording->failure && sqlite3_exec(recording->database, sql, NULL, NULL, NULL) != SQLITE_OK)
+        recording_keep_failure(recording);
+    return recording_check(recording);
+}
+
+/* An empty path is a nameless temporary database. */
+static bool connect_to(struct recording *recording, const char *path, int flags)
+{
+    /* "./" keeps SQLite from reading a name such as "file:x" or ":memory:" as anything but a file's. */
+    AUTO_FREE char *plain = xasprintf("%s%s", !*path || *path == '/' ? "" : "./", path);
+    if (sqlite3_open_v2(plain, &recording->database, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+        recording_keep_failure(recording);
+        return recording_check(recording);
+    }
+    for (size_t i = 0; i < COUNT_OF(UNWANTED_FEATURES); i++)
+        sqlite3_db_config(recording->database, UNWANTED_FEATURES[i], 0, NULL);
+    sqlite3_busy_timeout(recording->database, 2000);
+    return run_script(recording, "PRAGMA cache_size = -8192");
+}
+
+/* Tells of a bad path now, not after the run. */
+static bool check_destination(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0) {
+        if (!S_ISREG(status.st_mode))
+            return fail("cannot record to %s: it is not a plain file. Name another", path);
+        if (access(path, W_OK) != 0)
+            return fail("cannot replace %s: %m", path);
+    } else if (errno != ENOENT || !*path || path[strlen(path) - 1] == '/') {
+        return fail("cannot create %s: %m", path);
+    }
+    AUTO_FREE char *copy = xstrdup(path);
+    return access(dirname(copy), W_OK | X_OK) == 0 || fail("cannot create %s: %m", path);
+}
+
+struct recording *recording_create(const char *path)
+{
+    if (path && !check_destination(path))
+        return NULL;
+    AUTO(recording) recording = NEW(recording);
+    *recording = (struct recording){.path = xstrdup(path), .writable = true, .interval_id = 1};
+    AUTO_FREE char *head =
+        xasprintf("PRAGMA journal_mode = OFF; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
+                  RECORDING_APPLICATION_ID, RECORDING_FORMAT);
+    if (!connect_to(recording, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) ||
+        !run_script(recording, head) || !run_script(recording, RECORDING_SCHEMA))
+        return NULL;
+    return TAKE(recording);
+}
+
+static bool copy_database(struct recording *recording, const char *path)
+{
+    AUTO(recording) copy = NEW(copy);
+    *copy = (struct recording){.path = xstrdup(recording->path), .writable = true};
+    if (!connect_to(copy, path, SQLITE_OPEN_READWRITE) || !run_script(copy, "PRAGMA journal_mode = OFF"))
+        return false;
+    sqlite3_backup *backup = sqlite3_backup_init(copy->database, "main", recording->database, "main");
+    if (backup)
+        sqlite3_backup_step(backup, -1);
+    if (!backup || sqlite3_backup_finish(backup) != SQLITE_OK)
+        recording_keep_failure(copy);
+    return recording_check(copy);
+}
+
+/* The log of a recording whose writer was killed would be replayed into the new one. */
+static void remove_stale_log(const char *path)
+{
+    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *name = xasprintf("%s%s", path, suffixes[i]);
+        unlink(name);
+    }
+}
+
+static bool move_to_disk(struct recording *recording)
+{
+    AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", recording->path);
+    int fd = mkostemp(temporary, O_CLOEXEC); /* mode 0600 */
+    if (fd < 0)
+        return fail("cannot create %s: %m", recording->path);
+    close(fd);
+    bool copied = copy_database(recording, temporary);
+    if (copied)
+        remove_stale_log(recording->path);
+    if (!copied ||
+        (rename(temporary, recording->path) != 0 && !fail("cannot create %s: %m", recording->path))) {
+        unlink(temporary);
+        return false;
+    }
+    recording_forget_statements(recording);
+    sqlite3_close(TAKE(recording->database));
+    recording->on_disk = true;
+    return connect_to(recording, recording->path, SQLITE_OPEN_READWRITE) &&
+           run_script(recording, "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL");
+}
+
+bool recording_commit(struct recording *recording)
+{
+    if (!run_script(recording, "COMMIT"))
+        return false;
+    if (recording->path && !recording->on_disk && !move_to_disk(recording))
+        return false;
+    return run_script(recording, "BEGIN");
+}
+
+bool recording_finish(struct recording *recording)
+{
+    if (!run_script(recording, "COMMIT"))
+        return false;
+    /* This is refused while a reader has the file open. The recording is whole either way. */
+    if (recording->on_disk)
+        sqlite3_exec(recording->database, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    return true;
+}
+
+/* Read without SQLite, whose own complaints about a foreign file would not help. */
+static bool check_header(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return fail("cannot open %s: %m%s", path,
+                    errno == EACCES ? ". A recording is private to the user who made it" : "");
+    if (!S_ISREG(status.st_mode))
+        return fail("%s is not a memgazer recording: it is not a plain file", path);
+    char header[72] = {0};
+    if (read(fd, header, sizeof header) < 0)
+        return fail("cannot read %s: %m", path);
+    if (!memcmp(header, "SQLite format 3", 16) && !memcmp(header + 68, "GAZE", 4))
+        return true;
+    const char *what = !status.st_size                  ? ": it is empty"
+                       : !memcmp(header, "PERFILE2", 8) ? ": it is perf's"
+                       : !memcmp(header, "\x1f\x8b", 2) ? ": it is compressed with gzip"
+                                                        : "";
+    return fail("%s is not a memgazer recording%s. Make one with: memgazer record -o FILE -- COMMAND", path,
+                what);
+}
+
+struct recording *recording_open(const char *path)
+{
+    if (!check_header(path))
+        return NULL;
+    AUTO(recording) recording = NEW(recording);
+    recording->path = xstrdup(path);
+    if (!connect_to(recording, path, SQLITE_OPEN_READONLY))
+        return NULL;
+    int64_t format = EXECUTE(recording, "PRAGMA user_version");
+    if (!recording_check(recording))
+        return NULL;
+    if (format > RECORDING_FORMAT)
+        return fail_null("%s has format %lld, and this memgazer reads up to %d. Use a later memgazer", path,
+                         (long long)format, RECORDING_FORMAT);
+    if (format < 1)
+        return fail_null("%s is damaged: it names no format", path);
+    return TAKE(recording);
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    recording_forget_statements(recording);
+    sqlite3_close(recording->database);
+    free(recording->path);
+    free(recording->failure);
+    free(recording);
+}

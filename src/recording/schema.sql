@@ -1,0 +1,79 @@
+-- Format 1. docs/recording.md describes each table. Times are nanoseconds since the run's start.
+
+CREATE TABLE facts (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE command (position INTEGER PRIMARY KEY, argument TEXT NOT NULL);
+CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
+CREATE TABLE intervals (id INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL);
+
+CREATE TABLE losses (
+    interval_id INTEGER NOT NULL,
+    what TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, what)
+) WITHOUT ROWID;
+
+CREATE TABLE processes (
+    id INTEGER PRIMARY KEY,
+    pid INTEGER NOT NULL,
+    ppid INTEGER,
+    parent_id INTEGER,
+    name TEXT,
+    cgroup TEXT,
+    start_ns INTEGER,
+    exec_ns INTEGER,
+    end_ns INTEGER,
+    exit_status INTEGER
+);
+
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    name TEXT,
+    start_ns INTEGER,
+    end_ns INTEGER
+);
+CREATE INDEX threads_by_process ON threads (process_id);
+
+CREATE TABLE counters (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    unit TEXT NOT NULL,
+    source TEXT NOT NULL,
+    event TEXT,
+    note TEXT,
+    reason TEXT,
+    remedy TEXT,
+    has_gaps INTEGER NOT NULL
+);
+
+CREATE TABLE thread_counts (
+    interval_id INTEGER NOT NULL,
+    thread_id INTEGER NOT NULL,
+    counter_id INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    enabled_ns INTEGER NOT NULL,
+    running_ns INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, thread_id, counter_id)
+) WITHOUT ROWID;
+
+CREATE TABLE cpu_counts (
+    interval_id INTEGER NOT NULL,
+    cpu INTEGER NOT NULL,
+    counter_id INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    enabled_ns INTEGER NOT NULL,
+    running_ns INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, cpu, counter_id)
+) WITHOUT ROWID;
+
+CREATE TABLE memory (
+    interval_id INTEGER NOT NULL,
+    process_id INTEGER NOT NULL,
+    peak_bytes INTEGER,
+    anonymous_bytes INTEGER,
+    file_bytes INTEGER,
+    shared_bytes INTEGER,
+    swap_bytes INTEGER,
+    PRIMARY KEY (interval_id, process_id)
+) WITHOUT ROWID;

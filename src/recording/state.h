@@ -1,0 +1,25 @@
+/* The inside of a recording, for the files of this folder alone. */
+#pragma once
+
+#include "recording/recording.h"
+
+#include <sqlite3.h>
+#include <stdint.h>
+
+struct recording {
+    sqlite3 *database;
+    struct {
+        const char *key; /* the address of the SQL, not its text */
+        sqlite3_stmt *value;
+    } * statements;
+    char *path;    /* NULL if it has no file */
+    char *failure; /* the first one */
+    bool writable, on_disk;
+    int64_t zero_ns, interval_id, interval_start_ns;
+};
+
+/* Keeps the database's last error, unless there is an earlier one. */
+void recording_keep_failure(struct recording *recording);
+void recording_forget_statements(struct recording *recording);
+/* Commits, moves the recording to its file if it is not there yet, and begins the next transaction. */
+bool recording_commit(struct recording *recording);

@@ -1,0 +1,159 @@
+#include "recording/writer.h"
+
+#include "recording/query.h"
+#include "recording/state.h"
+
+#include <stdlib.h>
+
+static struct parameter as_time(const struct recording *recording, int64_t time_ns)
+{
+    return time_ns ? AS_INTEGER(time_ns - recording->zero_ns) : AS_NULL;
+}
+
+static struct parameter as_known(int64_t value)
+{
+    return value == UNKNOWN ? AS_NULL : AS_INTEGER(value);
+}
+
+static const char SET_FACT[] = "INSERT OR REPLACE INTO facts VALUES (?, ?)";
+
+void recording_set_text(struct recording *recording, const char *key, const char *value)
+{
+    EXECUTE(recording, SET_FACT, AS_TEXT(key), AS_TEXT(value));
+}
+
+void recording_set_integer(struct recording *recording, const char *key, int64_t value)
+{
+    EXECUTE(recording, SET_FACT, AS_TEXT(key), as_known(value));
+}
+
+void recording_set_command(struct recording *recording, char *const *argv)
+{
+    for (int i = 0; argv[i]; i++)
+        EXECUTE(recording, "INSERT INTO command VALUES (?, ?)", AS_INTEGER(i), AS_TEXT(argv[i]));
+}
+
+void recording_begin(struct recording *recording, int64_t start_ns)
+{
+    recording->zero_ns = recording->interval_start_ns = start_ns;
+}
+
+bool recording_end_interval(struct recording *recording, int64_t end_ns)
+{
+    EXECUTE(recording, "INSERT INTO intervals VALUES (?, ?, ?)", AS_INTEGER(recording->interval_id),
+            as_time(recording, recording->interval_start_ns), as_time(recording, end_ns));
+    recording->interval_id++;
+    recording->interval_start_ns = end_ns;
+    return recording_commit(recording);
+}
+
+row_id recording_add_counter(struct recording *recording, const struct counter_row *counter)
+{
+    const struct source *source = &counter->source;
+    EXECUTE(recording,
+            "INSERT OR REPLACE INTO counters VALUES ((SELECT id FROM counters WHERE name = ?1), "
+            "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            AS_TEXT(counter->name), AS_TEXT(unit_name(counter->unit)),
+            AS_TEXT(source_kind_name(source->kind)), AS_TEXT(source->event), AS_TEXT(source->note),
+            AS_TEXT(source->reason), AS_TEXT(source->remedy), AS_INTEGER(counter->has_gaps));
+    return sqlite3_last_insert_rowid(recording->database);
+}
+
+row_id recording_add_process(struct recording *recording, const struct process_row *process)
+{
+    EXECUTE(recording,
+            "INSERT INTO processes (pid, ppid, parent_id, name, start_ns) VALUES (?, ?, nullif(?, 0), ?, ?)",
+            AS_INTEGER(process->pid), as_known(process->ppid), AS_INTEGER(process->parent),
+            AS_TEXT(process->name), as_time(recording, process->start_ns));
+    return sqlite3_last_insert_rowid(recording->database);
+}
+
+void recording_name_process(struct recording *recording, row_id process, const char *name)
+{
+    EXECUTE(recording, "UPDATE processes SET name = ? WHERE id = ?", AS_TEXT(name), AS_INTEGER(process));
+}
+
+void recording_set_exec(struct recording *recording, row_id process, int64_t exec_ns)
+{
+    EXECUTE(recording, "UPDATE processes SET exec_ns = ? WHERE id = ?", as_time(recording, exec_ns),
+            AS_INTEGER(process));
+}
+
+void recording_set_cgroup(struct recording *recording, row_id process, const char *path)
+{
+    EXECUTE(recording, "UPDATE processes SET cgroup = ? WHERE id = ?", AS_TEXT(path), AS_INTEGER(process));
+}
+
+void recording_end_process(struct recording *recording, row_id process, int64_t end_ns, int exit_status)
+{
+    EXECUTE(recording, "UPDATE processes SET end_ns = ?, exit_status = ? WHERE id = ?",
+            as_time(recording, end_ns), as_known(exit_status), AS_INTEGER(process));
+}
+
+row_id recording_add_thread(struct recording *recording, row_id process, int tid, const char *name,
+                            int64_t start_ns)
+{
+    EXECUTE(recording, "INSERT INTO threads (process_id, tid, name, start_ns) VALUES (?, ?, ?, ?)",
+            AS_INTEGER(process), AS_INTEGER(tid), AS_TEXT(name), as_time(recording, start_ns));
+    return sqlite3_last_insert_rowid(recording->database);
+}
+
+void recording_name_thread(struct recording *recording, row_id thread, const char *name)
+{
+    EXECUTE(recording, "UPDATE threads SET name = ? WHERE id = ?", AS_TEXT(name), AS_INTEGER(thread));
+}
+
+void recording_end_thread(struct recording *recording, row_id thread, int64_t end_ns)
+{
+    EXECUTE(recording, "UPDATE threads SET end_ns = ? WHERE id = ?", as_time(recording, end_ns),
+            AS_INTEGER(thread));
+}
+
+#define ADD_COUNT(table)                                                                                     \
+    "INSERT INTO " table " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET "                       \
+    "value = value + ?4, enabled_ns = enabled_ns + ?5, running_ns = running_ns + ?6"
+
+static void add_count(struct recording *recording, const char *sql, int64_t owner, row_id counter,
+                      struct tally tally)
+{
+    EXECUTE(recording, sql, AS_INTEGER(recording->interval_id), AS_INTEGER(owner), AS_INTEGER(counter),
+            AS_INTEGER(tally.value), AS_INTEGER(tally.enabled_ns), AS_INTEGER(tally.running_ns));
+}
+
+void recording_add_count(struct recording *recording, row_id thread, row_id counter, struct tally tally)
+{
+    add_count(recording, ADD_COUNT("thread_counts"), thread, counter, tally);
+}
+
+void recording_add_cpu_count(struct recording *recording, int cpu, row_id counter, struct tally tally)
+{
+    add_count(recording, ADD_COUNT("cpu_counts"), cpu, counter, tally);
+}
+
+void recording_set_memory(struct recording *recording, row_id process, const struct memory_row *memory)
+{
+    EXECUTE(recording,
+            "INSERT INTO memory VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET "
+            "peak_bytes = coalesce(max(peak_bytes, ?3), peak_bytes, ?3), "
+            "anonymous_bytes = ?4, file_bytes = ?5, shared_bytes = ?6, swap_bytes = ?7",
+            AS_INTEGER(recording->interval_id), AS_INTEGER(process), as_known(memory->peak_bytes),
+            as_known(memory->anonymous_bytes), as_known(memory->file_bytes), as_known(memory->shared_bytes),
+            as_known(memory->swap_bytes));
+}
+
+void recording_add_lost(struct recording *recording, const char *what, uint64_t count)
+{
+    if (count)
+        EXECUTE(recording,
+                "INSERT INTO losses VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+                AS_INTEGER(recording->interval_id), AS_TEXT(what), AS_INTEGER(count));
+}
+
+void recording_add_note(struct recording *recording, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    EXECUTE(recording, "INSERT OR IGNORE INTO notes (text) VALUES (?)", AS_TEXT(text));
+}

@@ -1,0 +1,57 @@
+#include "render/format.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <string.h>
+
+const struct format FORMATS[] = {
+    {"text", " .txt .log ", false, render_text},
+    {"json", " .json .jsonl .ndjson ", true, render_json},
+    {"csv", " .csv ", false, render_csv},
+    {NULL},
+};
+
+const struct format *const TEXT_FORMAT = &FORMATS[0];
+
+const struct format *format_find(const char *name)
+{
+    AUTO_FREE char *names = NULL;
+    for (const struct format *format = FORMATS; format->name; format++) {
+        if (!strcasecmp(name, format->name))
+            return format;
+        text_append(&names, "%s%s", names ? ", " : "", format->name);
+    }
+    error_set(ERROR_USAGE, "there is no format '%s'. The formats are %s", name, names);
+    return NULL;
+}
+
+const struct format *format_for_path(const char *path)
+{
+    for (const char *dot = strchr(basename(path), '.'); dot; dot = strchr(dot + 1, '.')) {
+        AUTO_FREE char *extension = xasprintf(" %s ", dot);
+        for (const struct format *format = FORMATS; format->name; format++)
+            if (strcasestr(format->extensions, extension))
+                return format;
+    }
+    return NULL;
+}
+
+const struct table *render_choose_table(const struct report *report, const struct render_options *options)
+{
+    if (!options->table) {
+        ARRAY_EACH(table, report->tables)
+            if (!(*table)->hidden_in_text)
+                return *table;
+        return arrlen(report->tables) ? report->tables[0] : report->totals;
+    }
+    const struct table *found = report_find_table(report, options->table);
+    if (!found) {
+        AUTO_FREE char *names = xstrdup("totals");
+        ARRAY_EACH(table, report->tables)
+            text_append(&names, ", %s", (*table)->name);
+        error_set(ERROR_USAGE, "this report has no table '%s'. It has %s", options->table, names);
+    }
+    return found;
+}

@@ -1,0 +1,35 @@
+/* The output formats. Each draws any report. */
+#pragma once
+
+#include "base/report.h"
+
+struct render_options {
+    const char *table; /* only this table, for formats that can; NULL for the format's own choice */
+    int width;         /* of text, in columns */
+    int rows;          /* of each table in text; 0 for all */
+    bool colour;
+    bool continues; /* an earlier report of the same series has gone to the same place */
+};
+
+struct format {
+    const char *name;
+    const char *extensions; /* each between spaces, such as " .json .jsonl " */
+    bool shows_every_table; /* so analysis must not leave out the large ones */
+    /* Errors of `out` are the caller's to check. */
+    bool (*render)(const struct report *report, const struct render_options *options, FILE *out);
+};
+
+extern const struct format FORMATS[]; /* ends with a NULL name */
+extern const struct format *const TEXT_FORMAT;
+
+/* Fails with ERROR_USAGE. */
+const struct format *format_find(const char *name);
+/* By the extension; NULL if no format has it. */
+const struct format *format_for_path(const char *path);
+
+/* The table that options->table names, or else the report's main one. Fails with ERROR_USAGE. */
+const struct table *render_choose_table(const struct report *report, const struct render_options *options);
+
+bool render_text(const struct report *report, const struct render_options *options, FILE *out);
+bool render_json(const struct report *report, const struct render_options *options, FILE *out);
+bool render_csv(const struct report *report, const struct render_options *options, FILE *out);

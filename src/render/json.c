@@ -1,0 +1,148 @@
+/* JSON. jansson encodes each row, and the frame around the rows is written here, so that a large table is
+ * never in memory twice. */
+#include "render/format.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <jansson.h>
+
+enum { JSON_SHAPE = 1 };
+
+static json_t *text_value(const char *text)
+{
+    if (!text)
+        return json_null();
+    AUTO_FREE char *valid = text_valid_utf8(text);
+    return json_string_nocheck(valid);
+}
+
+static json_t *cell_value(struct cell cell)
+{
+    switch (cell.type) {
+    case CELL_INTEGER:
+        return json_integer(cell.integer);
+    case CELL_REAL:
+        return json_real(cell.real);
+    case CELL_FLAG:
+        return json_boolean(cell.integer);
+    case CELL_TEXT:
+        return text_value(cell.text);
+    case CELL_NULL:
+        break;
+    }
+    return json_null();
+}
+
+static void set_member(json_t *object, const char *key, json_t *value)
+{
+    AUTO_FREE char *valid = text_valid_utf8(key);
+    json_object_set_new_nocheck(object, valid, value);
+}
+
+static json_t *row_value(const struct table *table, int row)
+{
+    json_t *object = json_object();
+    for (int column = 0; column < table_column_count(table); column++)
+        set_member(object, table->columns[column].name, cell_value(table_cell(table, row, column)));
+    return object;
+}
+
+static json_t *strings_value(char *const *strings)
+{
+    json_t *list = json_array();
+    ARRAY_EACH(string, strings)
+        if (*string)
+            json_array_append_new(list, text_value(*string));
+    return list;
+}
+
+static json_t *run_value(const struct report *report)
+{
+    json_t *run =
+        json_pack("{so}", "command", report->command ? strings_value(report->command) : json_null());
+    json_object_update_new(run, row_value(report->run, 0));
+    return run;
+}
+
+static json_t *sources_value(const struct report *report)
+{
+    json_t *sources = json_object();
+    ARRAY_EACH(named, report->sources) {
+        const struct source *source = &named->source;
+        json_t *object = json_pack("{ss}", "kind", source_kind_name(source->kind));
+        const char *const texts[][2] = {{"event", source->event},
+                                        {"note", source->note},
+                                        {"reason", source->reason},
+                                        {"remedy", source->remedy}};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            if (texts[i][1])
+                set_member(object, texts[i][0], text_value(texts[i][1]));
+        if (source->kind == SOURCE_SCALED)
+            set_member(object, "counted_share", json_real(source->counted_share));
+        set_member(sources, named->name, object);
+    }
+    return sources;
+}
+
+static json_t *findings_value(const struct report *report)
+{
+    json_t *list = json_array();
+    ARRAY_EACH(finding, report->findings)
+        json_array_append_new(list,
+                              json_pack("{ss ss so so s[]}", "id", finding->id, "severity",
+                                        severity_name(finding->severity), "text", text_value(finding->text),
+                                        "advice", text_value(finding->advice), "stack"));
+    return list;
+}
+
+static void put_value(json_t *value, FILE *out)
+{
+    /* Escapes keep a name's control characters from a terminal that shows the JSON. */
+    AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    fputs(text ? text : "null", out);
+    json_decref(value);
+}
+
+static void put_member(const char *key, json_t *value, const char *line, FILE *out)
+{
+    fprintf(out, ",%s \"%s\": ", line, key);
+    put_value(value, out);
+}
+
+static void put_table(const struct table *table, const char *line, FILE *out)
+{
+    fprintf(out, "%s \"%s\": [", line, table->name);
+    for (int row = 0; row < table_row_count(table); row++) {
+        fprintf(out, "%s%s  ", row ? "," : "", line);
+        put_value(row_value(table, row), out);
+    }
+    fputc(']', out);
+}
+
+bool render_json(const struct report *report, const struct render_options *options, FILE *out)
+{
+    const struct table *only = options->table ? render_choose_table(report, options) : NULL;
+    if (options->table && !only)
+        return false;
+    const char *line = report->is_interval ? "" : "\n";
+    fprintf(out, "{\"format\": %d", JSON_SHAPE);
+    put_member("run", run_value(report), line, out);
+    put_member("machine", row_value(report->machine, 0), line, out);
+    put_member("totals", row_value(report->totals, 0), line, out);
+    put_member("sources", sources_value(report), line, out);
+    put_member("lost", row_value(report->lost, 0), line, out);
+    fprintf(out, ",%s \"tables\": {", line);
+    int shown = 0;
+    ARRAY_EACH(table, report->tables) {
+        if (only && *table != only)
+            continue;
+        fputs(shown++ ? "," : "", out);
+        put_table(*table, line, out);
+    }
+    fputc('}', out);
+    put_member("findings", findings_value(report), line, out);
+    put_member("notes", strings_value(report->notes), line, out);
+    fputs("}\n", out);
+    return true;
+}

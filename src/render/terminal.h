@@ -1,0 +1,24 @@
+/* The pieces that text output is made of: styles, paragraphs, and tables cut to the width. */
+#pragma once
+
+#include "render/format.h"
+
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_YELLOW, STYLE_RED };
+
+struct terminal {
+    FILE *out;
+    const struct render_options *options;
+};
+
+/* Every function here makes its text printable first. */
+void terminal_put(const struct terminal *terminal, enum style style, const char *text);
+/* In exactly `width` columns: padded, or cut with "...". A negative width aligns to the left. */
+void terminal_put_field(const struct terminal *terminal, enum style style, const char *text, int width);
+/* Wrapped to the width and ended with a newline. The cursor is at column `at`; later lines start at
+ * `indent`. */
+void terminal_put_wrapped(const struct terminal *terminal, enum style style, const char *text, int at,
+                          int indent);
+void terminal_put_table(const struct terminal *terminal, const struct table *table);
+
+/* A cell as people read it; "-" for null. */
+char *cell_display(struct cell cell, enum unit unit);

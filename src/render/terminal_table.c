@@ -1,0 +1,136 @@
+/* A table as text. Columns are taken by rank while they fit, and a title of several words takes two lines. */
+#include "render/terminal.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    GAP = 2,
+    TEXT_LEAST_WIDTH = 16, /* a column of text gives up what it has beyond this to make room for others */
+};
+
+struct placement {
+    int column, rank;
+    int width, wanted_width;
+    bool is_text;
+    char title[2][40];
+};
+
+static void split_title(struct placement *place, const char *label)
+{
+    const char *space = strrchr(label, ' ');
+    bool split = space && (int)strlen(label) > place->wanted_width;
+    snprintf(place->title[0], sizeof place->title[0], "%.*s", split ? (int)(space - label) : 0, label);
+    snprintf(place->title[1], sizeof place->title[1], "%s", split ? space + 1 : label);
+}
+
+/* Returns false for a column that has nothing to show. */
+static bool measure(const struct table *table, int rows, struct placement *place)
+{
+    const struct column *column = &table->columns[place->column];
+    bool any = false;
+    for (int row = 0; row < rows; row++) {
+        struct cell cell = table_cell(table, row, place->column);
+        AUTO_FREE char *display = cell_display(cell, column->unit);
+        AUTO_FREE char *printable = text_printable(display);
+        place->wanted_width = MAX(place->wanted_width, text_width(printable));
+        place->is_text |= cell.type == CELL_TEXT;
+        any |= cell.type != CELL_NULL;
+    }
+    split_title(place, column->label);
+    for (int line = 0; line < 2; line++)
+        place->wanted_width = MAX(place->wanted_width, text_width(place->title[line]));
+    place->width = place->is_text ? MIN(place->wanted_width, TEXT_LEAST_WIDTH) : place->wanted_width;
+    return any;
+}
+
+static int by_column(const void *a, const void *b)
+{
+    return ((const struct placement *)a)->column - ((const struct placement *)b)->column;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    int difference = ((const struct placement *)a)->rank - ((const struct placement *)b)->rank;
+    return difference ? difference : by_column(a, b);
+}
+
+static struct placement *lay_out(const struct table *table, int rows, int room)
+{
+    struct placement *places = NULL;
+    for (int column = 0; column < table_column_count(table); column++) {
+        struct placement place = {column, table->columns[column].rank};
+        if (place.rank != RANK_NEVER && measure(table, rows, &place))
+            arrput(places, place);
+    }
+    if (!places)
+        return NULL;
+    qsort(places, arrlenu(places), sizeof *places, by_rank);
+    size_t taken = 0;
+    while (taken < arrlenu(places) &&
+           (places[taken].rank == RANK_ALWAYS || places[taken].width + GAP <= room))
+        room -= places[taken++].width + GAP;
+    arrsetlen(places, taken);
+    qsort(places, taken, sizeof *places, by_column);
+    ARRAY_EACH(place, places) {
+        int more = MAX(0, MIN(room, place->wanted_width - place->width));
+        place->width += more;
+        room -= more;
+    }
+    return places;
+}
+
+static void put_titles(const struct terminal *terminal, const struct placement *places, int line)
+{
+    const struct placement *last = NULL;
+    ARRAY_EACH(place, places)
+        if (*place->title[line])
+            last = place;
+    for (const struct placement *place = places; last && place <= last; place++) {
+        fprintf(terminal->out, "%*s", GAP, "");
+        if (place == last && place->is_text)
+            terminal_put(terminal, STYLE_DIM, place->title[line]);
+        else
+            terminal_put_field(terminal, STYLE_DIM, place->title[line],
+                               place->is_text ? -place->width : place->width);
+    }
+    if (last)
+        fputc('\n', terminal->out);
+}
+
+static void put_row(const struct terminal *terminal, const struct table *table,
+                    const struct placement *places, int row)
+{
+    int at = 0;
+    ARRAY_EACH(place, places) {
+        AUTO_FREE char *text =
+            cell_display(table_cell(table, row, place->column), table->columns[place->column].unit);
+        at += fprintf(terminal->out, "%*s", GAP, "");
+        if (place == &arrlast(places) && place->is_text) {
+            terminal_put_wrapped(terminal, STYLE_PLAIN, text, at, at);
+            return;
+        }
+        terminal_put_field(terminal, STYLE_PLAIN, text, place->is_text ? -place->width : place->width);
+        at += place->width;
+    }
+    fputc('\n', terminal->out);
+}
+
+void terminal_put_table(const struct terminal *terminal, const struct table *table)
+{
+    int all = table_row_count(table), limit = terminal->options->rows;
+    int rows = limit && !table->whole_in_text ? MIN(all, limit) : all;
+    AUTO_ARRAY struct placement *places = lay_out(table, rows, terminal->options->width);
+    put_titles(terminal, places, 0);
+    put_titles(terminal, places, 1);
+    for (int row = 0; row < rows; row++)
+        put_row(terminal, table, places, row);
+    if (rows < all) {
+        AUTO_FREE char *more =
+            xasprintf("  and %s more (--top 0 shows all)", format_grouped(all - rows).text);
+        terminal_put_wrapped(terminal, STYLE_DIM, more, 0, 2);
+    }
+}
