@@ -1,0 +1,13 @@
+"""The table of cases. Each is a module whose `measure` yields rows."""
+
+from collections.abc import Callable, Iterable
+
+from bench.cases import stat_overhead, stat_startup, stat_switches, stat_system
+from bench.measure import Context, Row
+
+CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
+    "stat-overhead": stat_overhead.measure,
+    "stat-switches": stat_switches.measure,
+    "stat-startup": stat_startup.measure,
+    "stat-system": stat_system.measure,
+}

@@ -1,0 +1,78 @@
+"""`stat -a` beside 5,000 mostly idle processes: its share of a core, and its memory."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import bpf_cost
+from bench.measure import MEMGAZER, BenchError, Context, Row, built_program, format_seconds
+
+PROCESSES = 5000
+WAKE_PERIOD_S = 10
+SETTLE_S, WINDOW_S = 3, 30
+MB = 1e6
+
+
+@dataclass
+class Cost:
+    own_share: float  # of one core, in the steady state
+    bpf_share: float
+    bpf_bytes: int
+    peak_rss_bytes: int  # over the whole run, with the report
+    other_cpu_s: float  # start-up and report
+
+
+def cpu_seconds(pid: int) -> float:
+    """Reads the process's CPU clock, as clock_getcpuclockid(3) names it."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def watch(output: Path) -> Cost:
+    # The command only sets the run's length: it ends when its input does.
+    command = [MEMGAZER, "stat", "-a", "-o", str(output), "--", "cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as memgazer:
+        pid = memgazer.pid
+        time.sleep(SETTLE_S)
+        if memgazer.poll() is not None:
+            raise BenchError(f"`stat -a` ended with {memgazer.returncode}")
+        own_s, bpf_ns = cpu_seconds(pid), bpf_cost.run_time_ns(pid)
+        time.sleep(WINDOW_S)
+        own_s, bpf_ns = cpu_seconds(pid) - own_s, bpf_cost.run_time_ns(pid) - bpf_ns
+        bpf_bytes = bpf_cost.memory_bytes(pid)
+        assert memgazer.stdin
+        memgazer.stdin.close()
+        _, status, usage = os.wait4(pid, 0)
+    if status:
+        raise BenchError(f"`stat -a` ended with {os.waitstatus_to_exitcode(status)}")
+    other_s = usage.ru_utime + usage.ru_stime - own_s
+    return Cost(own_s / WINDOW_S, bpf_ns / 1e9 / WINDOW_S, bpf_bytes, usage.ru_maxrss * 1024, other_s)
+
+
+def measure(context: Context) -> Iterator[Row]:
+    crowd = [str(built_program("idle_crowd")), str(PROCESSES), str(WAKE_PERIOD_S * 1000)]
+    with subprocess.Popen(crowd, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        if not process.stdout or not process.stdout.readline():
+            raise BenchError(f"cannot start {PROCESSES} processes")
+        with bpf_cost.run_times_counted():
+            cost = watch(context.folder / "report.txt")
+    what = f"`stat -a`, {PROCESSES:,} processes that each wake every {WAKE_PERIOD_S} s"
+    share = cost.own_share + cost.bpf_share
+    yield Row(
+        f"{what}: CPU over {WINDOW_S} s",
+        "",
+        f"{share:.2%} of a core: {cost.own_share:.2%} memgazer, {cost.bpf_share:.2%} BPF programs; "
+        f"start-up and report take {format_seconds(cost.other_cpu_s)} more",
+        "under 1%",
+        share < 0.01,
+    )
+    total_mb = (cost.peak_rss_bytes + cost.bpf_bytes) / MB
+    yield Row(
+        f"{what}: memory",
+        "",
+        f"{total_mb:.1f} MB: {cost.peak_rss_bytes / MB:.1f} peak RSS, {cost.bpf_bytes / MB:.1f} BPF maps",
+        "under 50 MB",
+        total_mb < 50,
+    )
