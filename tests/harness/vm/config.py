@@ -1,0 +1,73 @@
+"""What a guest is made of, and the QEMU command that follows from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Architecture:
+    debian: str
+    cpu_family: str
+    console: str
+    machine: tuple[str, ...]
+
+    @property
+    def triplet(self) -> str:
+        return f"{self.cpu_family}-linux-gnu"
+
+    @property
+    def qemu(self) -> str:
+        return f"qemu-system-{self.cpu_family}"
+
+
+ARM64 = Architecture("arm64", "aarch64", "ttyAMA0", ("-M", "virt", "-cpu", "cortex-a72"))
+X86_64 = Architecture("amd64", "x86_64", "ttyS0", ("-M", "q35", "-cpu", "Nehalem"))
+
+
+@dataclass(frozen=True)
+class Config:
+    architecture: Architecture
+    cpus: int = 2
+    memory_mib: int = 512
+    # arm64 only: the PMU counts instructions, and each takes 1 ns of the guest's time. QEMU has one count
+    # for all CPUs, so it is exact only with one.
+    count_instructions: bool = False
+    numa_nodes: int = 0  # CPUs and memory are split evenly among them
+    disk_mib: int = 0  # an empty /dev/vda, for mkswap or mke2fs
+    modules: tuple[str, ...] = ()  # loaded at boot, with what they depend on
+    debian_files: tuple[str, ...] = ()  # such as "usr/bin/perf"; its package is in debian.GUEST_PACKAGES
+    build_files: tuple[str, ...] = ()  # globs; memgazer and tests/programs are always there
+    kernel_arguments: tuple[str, ...] = ()
+    qemu_arguments: tuple[str, ...] = ()
+    prelude: str = ""  # shell text that runs ahead of every step
+
+    @property
+    def all_modules(self) -> tuple[str, ...]:
+        return (("virtio_pci", "virtio_blk") if self.disk_mib else ()) + self.modules
+
+
+def numa_arguments(config: Config) -> list[str]:
+    arguments = []
+    for node in range(config.numa_nodes):
+        cpus, size_mib = config.cpus // config.numa_nodes, config.memory_mib // config.numa_nodes
+        arguments += ["-object", f"memory-backend-ram,id=ram{node},size={size_mib}M"]
+        arguments += ["-numa", f"node,memdev=ram{node},cpus={node * cpus}-{(node + 1) * cpus - 1}"]
+    return arguments
+
+
+def qemu_command(config: Config, kernel: Path, initramfs: Path, disk: Path) -> list[str]:
+    architecture = config.architecture
+    kernel_arguments = [f"console={architecture.console}", "loglevel=1", "panic=-1", "cryptomgr.notests"]
+    if architecture is X86_64:
+        kernel_arguments.append("no_timer_check")  # the check fails when the host is busy
+    return [
+        *(architecture.qemu, *architecture.machine, "-accel", "tcg"),
+        *("-smp", str(config.cpus), "-m", str(config.memory_mib)),
+        *("-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
+        *("-kernel", str(kernel), "-initrd", str(initramfs)),
+        *("-append", " ".join([*kernel_arguments, *config.kernel_arguments])),
+        *(("-icount", "shift=0,sleep=off") if config.count_instructions else ()),
+        *(("-drive", f"file={disk},format=raw,if=virtio") if config.disk_mib else ()),
+        *numa_arguments(config),
+        *config.qemu_arguments,
+    ]

@@ -1,0 +1,15 @@
+# shellcheck shell=sh
+# Functions that every step in a guest can use.
+
+as_nobody() {
+    su nobody -c 'export PATH="$0"; exec "$@"' -- "$PATH" "$@"
+}
+
+# set_online 0|1 CPU...
+set_online() {
+    state=$1
+    shift
+    for cpu; do
+        echo "$state" >"/sys/devices/system/cpu/cpu$cpu/online"
+    done
+}
