@@ -1,1 +1,4 @@
-sources += files()
+sources += files(
+  'walks.c',
+  'workload.c',
+)

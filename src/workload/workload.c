@@ -1,0 +1,99 @@
+#include "workload/workload.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "system/files.h"
+#include "workload/walks.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+const struct workload DEFAULT_WORKLOAD = {.size_bytes = 64 * MIB, .stride_bytes = 64, .passes = 4, .seed = 1};
+
+struct region {
+    char *mapping, *start; /* `start` is aligned to a huge page */
+    size_t mapped_bytes;
+};
+
+const char *pattern_name(enum pattern pattern)
+{
+    return WALKS[pattern].name;
+}
+
+bool pattern_from_name(const char *name, enum pattern *pattern)
+{
+    const char *wanted = strcmp(name, "pointer-chase") ? name : pattern_name(PATTERN_CHASE);
+    for (*pattern = 0; *pattern < PATTERN_COUNT; ++*pattern)
+        if (!strcmp(wanted, pattern_name(*pattern)))
+            return true;
+    return fail_usage("there is no pattern '%s'. Use sequential, stride, random or chase", name);
+}
+
+/* A line such as "MemAvailable: 123 kB", in bytes; -1 if there is none. */
+static int64_t read_kib_line(const char *path, const char *key)
+{
+    AUTO_FREE char *text = system_read("%s", path);
+    int64_t kib;
+    return text && keyed_integer(text, key, &kib) ? kib * KIB : -1;
+}
+
+static bool check(const struct workload *workload)
+{
+    int item_bytes = WALKS[workload->pattern].item_bytes;
+    if (workload->size_bytes < item_bytes)
+        return fail_usage("the size must be at least %d bytes", item_bytes);
+    if (workload->pattern == PATTERN_STRIDE &&
+        (workload->stride_bytes % item_bytes || workload->stride_bytes > workload->size_bytes))
+        return fail_usage("the stride must be a multiple of %d bytes, and at most the size", item_bytes);
+    if (workload->passes > INT64_MAX / workload->size_bytes)
+        return fail_usage("%" PRId64 " passes would never end. Ask for fewer", workload->passes);
+    /* mmap would grant it, and the kernel would then kill some process to make room. */
+    int64_t available_bytes = read_kib_line("/proc/meminfo", "MemAvailable");
+    int64_t room_bytes = available_bytes + MAX(0, read_kib_line("/proc/meminfo", "SwapFree"));
+    if (available_bytes >= 0 && workload->size_bytes > room_bytes)
+        return fail("cannot walk %s: only %s of memory and swap is available. Use a smaller --size",
+                    format_quantity((double)workload->size_bytes, UNIT_BYTES).text,
+                    format_quantity((double)room_bytes, UNIT_BYTES).text);
+    return true;
+}
+
+static bool map_region(const struct workload *workload, struct region *region)
+{
+    int64_t huge_bytes;
+    if (!system_read_integer(&huge_bytes, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size"))
+        huge_bytes = 2 * MIB;
+    region->mapped_bytes = roundup(workload->size_bytes, huge_bytes) + huge_bytes;
+    region->mapping =
+        mmap(NULL, region->mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (region->mapping == MAP_FAILED)
+        return fail("cannot map %s: %m. Use a smaller --size",
+                    format_quantity((double)workload->size_bytes, UNIT_BYTES).text);
+    region->start = region->mapping + -(uintptr_t)region->mapping % huge_bytes;
+    /* It fails on a kernel without huge pages; the result tells what was really granted. */
+    madvise(region->mapping, region->mapped_bytes, workload->huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    return true;
+}
+
+bool workload_run(const struct workload *workload, struct workload_result *result)
+{
+    struct region region;
+    if (!check(workload) || !map_region(workload, &region))
+        return false;
+    const struct walk *walk = &WALKS[workload->pattern];
+    int64_t items = workload->size_bytes / walk->item_bytes;
+    walk->prepare(region.start, items, workload);
+    *result = (struct workload_result){
+        .size_bytes = items * walk->item_bytes,
+        .accesses = items * workload->passes,
+        .huge_page_bytes = read_kib_line("/proc/self/smaps_rollup", "AnonHugePages"),
+    };
+    int64_t start_ns = clock_now_ns();
+    result->checksum = walk->run(region.start, items, workload);
+    result->walk_ns = clock_now_ns() - start_ns;
+    munmap(region.mapping, region.mapped_bytes);
+    return true;
+}
