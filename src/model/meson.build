@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'hierarchy.c',
+  'kernel_avx2.c',
+  'kernel_neon.c',
+  'kernel_scalar.c',
+  'prefetcher.c',
+)

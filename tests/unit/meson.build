@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   foreach name : [
     'cpus',
+    'hierarchy',
     'units',
   ]
     executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: true,

@@ -1,0 +1,53 @@
+/* A model of one core's data caches and data TLB. It takes memory accesses in batches, and counts the loads
+ * that miss each level. Every level replaces its least recently used entry, is filled by loads and stores
+ * alike, and sees only what missed the level before it. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum level_id { LEVEL_L1D, LEVEL_L2, LEVEL_LLC, LEVEL_DTLB, LEVEL_STLB, LEVEL_COUNT };
+
+/* An access's kind is its size in bytes less one, plus ACCESS_STORE for a store. */
+enum { ACCESS_MAX_BYTES = 32, ACCESS_STORE = 0x80 };
+
+struct level_shape {
+    int64_t entries; /* lines or pages: a multiple of `ways`. LEVEL_L2 may have none. */
+    int ways;
+    int unit_bytes; /* a line or a page: a power of two, ACCESS_MAX_BYTES or more, and no less than L1D's */
+};
+
+/* The kernels give the same counts. The vector ones use AVX2 or NEON, where the CPU has it. */
+enum hierarchy_kernel { KERNEL_FASTEST, KERNEL_SCALAR };
+
+struct hierarchy_shape {
+    struct level_shape levels[LEVEL_COUNT];
+    bool prefetch;
+    enum hierarchy_kernel kernel;
+};
+
+/* Any bytes are valid, even if they change while the model reads them. */
+struct access_batch {
+    const uint64_t *addresses;
+    const uint8_t *kinds;
+    size_t count;
+};
+
+/* A load that spans two lines or pages is one load, and one miss if either misses. */
+struct load_counts {
+    uint64_t loads;
+    uint64_t misses[LEVEL_COUNT];
+};
+
+/* All levels start empty. */
+struct hierarchy *hierarchy_new(const struct hierarchy_shape *shape);
+void hierarchy_free(struct hierarchy *hierarchy);
+DEFINE_AUTO(hierarchy, hierarchy_free)
+
+/* Adds to `counts`. They do not depend on how a trace is cut into batches. */
+void hierarchy_run(struct hierarchy *hierarchy, struct access_batch batch, struct load_counts *counts);
+
+/* What KERNEL_FASTEST is on this CPU: "avx2", "neon" or "scalar". */
+const char *hierarchy_fastest_kernel(void);
