@@ -13,6 +13,7 @@ struct collect_settings {
     struct event_request events;
     struct simulate_settings simulate;
     int max_threads; /* how many live threads BPF can follow */
+    bool no_perf;    /* open no perf events: procfs and wait4 alone */
 };
 
 /* How the command will be started. A collector's `create` may change it. */

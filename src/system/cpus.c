@@ -99,6 +99,11 @@ void cpus_online(struct cpus *set)
     read_list(set, "online", _SC_NPROCESSORS_ONLN);
 }
 
+void cpus_present(struct cpus *set)
+{
+    read_list(set, "present", _SC_NPROCESSORS_CONF);
+}
+
 void cpus_possible(struct cpus *set)
 {
     read_list(set, "possible", _SC_NPROCESSORS_CONF);

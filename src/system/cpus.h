@@ -24,4 +24,5 @@ char *cpus_format(const struct cpus *set);
 
 /* Where sysfs is not mounted, these fall back to what the C library can tell. */
 void cpus_online(struct cpus *set);
+void cpus_present(struct cpus *set);
 void cpus_possible(struct cpus *set);

@@ -71,7 +71,7 @@ static bool happens_in_user_space(const struct perf_event_attr *attr)
            attr->config != PERF_COUNT_SW_CPU_MIGRATIONS && attr->config != PERF_COUNT_SW_CGROUP_SWITCHES;
 }
 
-static void try_event(struct event *event)
+void event_try(struct event *event)
 {
     int error = try_codes(event);
     if (!error)
@@ -111,7 +111,7 @@ bool events_choose(const struct event_request *request, struct event **events)
         if (event->twin >= 0)
             follow_twin(event, &(*events)[event->twin]);
         else
-            try_event(event);
+            event_try(event);
     }
     return true;
 }

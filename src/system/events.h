@@ -45,6 +45,8 @@ struct event_request {
 bool events_choose(const struct event_request *request, struct event **events);
 void events_free(struct event *events);
 
+/* Opens its codes on this process. It keeps as much of its scope as is allowed, or becomes unavailable. */
+void event_try(struct event *event);
 /* NULL if the event cannot be counted on that CPU. */
 const struct event_code *event_code_for(const struct event *event, int cpu);
 /* perf_event_open, with close-on-exec. Returns -1 and leaves errno. */

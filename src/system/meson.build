@@ -7,5 +7,7 @@ sources += files(
   'files.c',
   'machine.c',
   'perf_access.c',
+  'perf_ring.c',
   'pmu.c',
+  'process.c',
 )

@@ -1,0 +1,294 @@
+/* A ring takes one writer at a time. Records of tasks are written on the CPU where they happen, so each CPU
+ * has a ring. A last count is written from any CPU, but under its event's lock, so each meter has a ring
+ * too. The kernel will not map an inherited event that follows a task across CPUs: a second event, which
+ * is not inherited, holds the ring for it. */
+#include "collect/inherit/journal.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "system/perf_access.h"
+#include "system/perf_ring.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Between two polls, a ring holds the records of about 3,000 tasks. */
+static const size_t CPU_RING_BYTES = 256 * KIB, METER_RING_BYTES = 128 * KIB;
+
+struct record {
+    struct perf_event_header header;
+    union {
+        struct {
+            uint32_t pid, ppid, tid, ptid;
+        } task;
+        struct {
+            uint32_t pid, tid;
+            char name[16];
+        } comm;
+        struct {
+            uint32_t pid, tid;
+            uint64_t value, enabled_ns, running_ns;
+        } read;
+        struct {
+            uint64_t id, count;
+        } lost;
+        uint64_t words[5]; /* the record's last is its time */
+    };
+};
+
+struct entry {
+    int64_t time_ns;
+    struct meter *meter;
+    struct record record;
+};
+
+struct channel {
+    int fd;
+    struct perf_ring ring;
+    struct meter *meter; /* NULL for a CPU's */
+    int meter_fd;
+};
+
+struct journal {
+    struct family *family;
+    struct channel *channels; /* array */
+    struct entry *entries;    /* array: taken from the rings, and not yet applied */
+    bool is_shrunk;
+};
+
+static bool open_channel(struct journal *journal, int cpu, struct meter *meter, int meter_fd)
+{
+    struct perf_event_attr attr = {.size = sizeof attr,
+                                   .type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .exclude_kernel = 1,
+                                   .exclude_hv = 1};
+    inherit_at_exec(&attr);
+    attr.inherit = attr.enable_on_exec = attr.task = attr.comm = attr.comm_exec = !meter;
+    int fd = event_open(&attr, 0, cpu);
+    if (fd >= 0)
+        arrput(journal->channels, ((struct channel){fd, .meter = meter, .meter_fd = meter_fd}));
+    return fd >= 0;
+}
+
+/* An event that follows a task opens for an offline CPU too, on most kernels, and serves when it returns. */
+static bool open_channels(struct journal *journal, struct meter *meters)
+{
+    struct cpus present;
+    cpus_present(&present);
+    CPU_EACH(cpu, &present)
+        if (!open_channel(journal, cpu, NULL, -1) && errno != ENODEV)
+            return false;
+    ARRAY_EACH(meter, meters)
+        ARRAY_EACH(fd, meter->fds)
+            if (!open_channel(journal, -1, meter, *fd))
+                return false;
+    return true;
+}
+
+static bool map_rings(struct journal *journal, int halvings)
+{
+    bool mapped = true;
+    ARRAY_EACH(channel, journal->channels) {
+        size_t bytes = (channel->meter ? METER_RING_BYTES : CPU_RING_BYTES) >> halvings;
+        mapped = mapped && perf_ring_map(&channel->ring, channel->fd, bytes);
+    }
+    ARRAY_EACH(channel, journal->channels) {
+        if (!mapped)
+            perf_ring_unmap(&channel->ring);
+    }
+    return mapped;
+}
+
+static bool connect_rings(struct journal *journal)
+{
+    int halvings = 0;
+    while (!map_rings(journal, halvings))
+        if (METER_RING_BYTES >> ++halvings < (size_t)getpagesize())
+            return false;
+    journal->is_shrunk = halvings;
+    ARRAY_EACH(channel, journal->channels)
+        if (channel->meter && ioctl(channel->meter_fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd))
+            return false;
+    return true;
+}
+
+#define LOCKED_MEMORY_REMEDY "raise `ulimit -l`, or kernel.perf_event_mlock_kb with sysctl"
+
+static struct journal *give_up(struct journal *journal, const char *reason, const char *remedy)
+{
+    recording_add_note(journal->family->books->recording,
+                       "Short-lived processes and threads count in the totals but have no rows (%s). To get "
+                       "them, %s.",
+                       reason, *remedy ? remedy : "run with sudo");
+    journal_close(journal);
+    return NULL;
+}
+
+struct journal *journal_open(struct family *family, struct meter *meters)
+{
+    struct journal *journal = NEW(journal);
+    journal->family = family;
+    if (!open_channels(journal, meters)) {
+        struct refusal refusal = perf_explain_refusal(errno, false);
+        return give_up(journal, refusal.reason, refusal.remedy);
+    }
+    if (!connect_rings(journal))
+        return give_up(journal, "no locked memory is left for perf's buffers", LOCKED_MEMORY_REMEDY);
+    family->has_all_records = true;
+    return journal;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (!journal)
+        return;
+    ARRAY_EACH(channel, journal->channels) {
+        perf_ring_unmap(&channel->ring);
+        release_fd(&channel->fd);
+    }
+    arrfree(journal->channels);
+    arrfree(journal->entries);
+    free(journal);
+}
+
+static void apply_fork(struct family *family, const struct entry *entry)
+{
+    pid_t pid = (pid_t)entry->record.task.pid, tid = (pid_t)entry->record.task.tid;
+    struct family_thread *known = family_find_thread(family, tid);
+    if (known && known->awaits_fork && !known->is_gone) {
+        known->awaits_fork = false;
+        return;
+    }
+    const struct family_thread *parent = family_find_thread(family, (pid_t)entry->record.task.ptid);
+    const char *name = parent ? parent->name : "";
+    struct family_process *process =
+        pid == tid ? family_add_process(family, pid, (pid_t)entry->record.task.ppid, name, entry->time_ns)
+                   : family_find_process(family, pid);
+    if (process)
+        family_add_thread(family, process, tid, name, entry->time_ns);
+}
+
+static void apply_exec(struct family *family, struct family_process *process, int64_t exec_ns)
+{
+    recording_set_exec(family->books->recording, process->row, exec_ns);
+    ARRAY_EACH(thread, process->threads)
+        if (!(*thread)->has_ended && (*thread)->tid != process->pid && process->live_threads == 1)
+            family_make_leader(family, *thread);
+}
+
+static void apply_comm(struct family *family, struct entry *entry)
+{
+    typeof(entry->record.comm) *comm = &entry->record.comm;
+    struct family_process *process = family_find_process(family, (pid_t)comm->pid);
+    if (process && entry->record.header.misc & PERF_RECORD_MISC_COMM_EXEC)
+        apply_exec(family, process, entry->time_ns);
+    struct family_thread *thread = family_find_thread(family, (pid_t)comm->tid);
+    comm->name[sizeof comm->name - 1] = '\0';
+    if (thread)
+        family_name_thread(family, thread, comm->name);
+}
+
+static void apply_exit(struct family *family, const struct entry *entry)
+{
+    struct family_thread *thread = family_find_thread(family, (pid_t)entry->record.task.tid);
+    if (thread)
+        family_end_thread(family, thread, entry->time_ns);
+}
+
+static void apply_read(struct family *family, const struct entry *entry)
+{
+    const typeof(entry->record.read) *read = &entry->record.read;
+    struct family_thread *thread = family_find_thread(family, (pid_t)read->tid);
+    struct meter *meter = entry->meter;
+    if (!thread || !meter)
+        return;
+    struct tally *parts = &thread->parts[meter->slot];
+    *parts = meter_join(*parts, (struct tally){read->value, read->enabled_ns, read->running_ns});
+    /* With no time enabled, the event never began: the command gained privileges at its exec. */
+    if (++thread->part_counts[meter->slot] != arrlen(meter->fds) || !parts->enabled_ns)
+        return;
+    struct tally last = meter_finish(meter, *parts);
+    meter->left = tally_plus(meter->left, last);
+    family_charge(family, thread, meter->slot, last);
+}
+
+static void apply(struct family *family, struct entry *entry)
+{
+    switch (entry->record.header.type) {
+    case PERF_RECORD_FORK:
+        apply_fork(family, entry);
+        break;
+    case PERF_RECORD_COMM:
+        apply_comm(family, entry);
+        break;
+    case PERF_RECORD_EXIT:
+        apply_exit(family, entry);
+        break;
+    case PERF_RECORD_READ:
+        apply_read(family, entry);
+        break;
+    case PERF_RECORD_LOST:
+        recording_add_lost(family->books->recording, "events", entry->record.lost.count);
+        break;
+    default:
+        break;
+    }
+}
+
+static void note_overflow(struct journal *journal)
+{
+    journal->family->has_all_records = false;
+    recording_add_note(journal->family->books->recording,
+                       "Tasks came and went faster than perf's buffers could tell: all count in the totals, "
+                       "but some have no row. To keep them, %s.",
+                       journal->is_shrunk ? LOCKED_MEMORY_REMEDY : "run with sudo");
+}
+
+static void take_records(struct journal *journal, struct channel *channel)
+{
+    struct entry entry = {.meter = channel->meter};
+    /* The kernel tells of a loss only with the next record, and there may be none. */
+    if (perf_ring_free_bytes(&channel->ring) <= 2 * sizeof entry.record)
+        note_overflow(journal);
+    while (perf_ring_take(&channel->ring, &entry.record, sizeof entry.record)) {
+        size_t words = (entry.record.header.size - sizeof entry.record.header) / sizeof(uint64_t);
+        if (words < 1 || words > COUNT_OF(entry.record.words))
+            continue;
+        if (entry.record.header.type == PERF_RECORD_LOST)
+            note_overflow(journal);
+        entry.time_ns = (int64_t)entry.record.words[words - 1];
+        arrput(journal->entries, entry);
+    }
+}
+
+/* Where a coarse clock gives one time to several records of a task, their types tell the order. */
+static int rank(const struct entry *entry)
+{
+    uint32_t type = entry->record.header.type;
+    return type == PERF_RECORD_FORK ? 0 : (int)type;
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const struct entry *a = first, *b = second;
+    return a->time_ns == b->time_ns ? rank(a) - rank(b) : a->time_ns < b->time_ns ? -1 : 1;
+}
+
+/* A record that is newer than the start of the drain waits for the next: its cause may be in a ring that
+ * had been emptied by then. */
+void journal_drain(struct journal *journal)
+{
+    int64_t start_ns = clock_now_ns();
+    ARRAY_EACH(channel, journal->channels)
+        take_records(journal, channel);
+    if (!arrlen(journal->entries))
+        return;
+    qsort(journal->entries, arrlenu(journal->entries), sizeof *journal->entries, compare_entries);
+    size_t applied = 0;
+    for (; applied < arrlenu(journal->entries) && journal->entries[applied].time_ns <= start_ns; applied++)
+        apply(journal->family, &journal->entries[applied]);
+    arrdeln(journal->entries, 0, applied);
+}

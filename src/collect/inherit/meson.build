@@ -1,0 +1,9 @@
+sources += files(
+  'books.c',
+  'family.c',
+  'inherit.c',
+  'journal.c',
+  'meters.c',
+  'scan.c',
+  'slots.c',
+)

@@ -1,0 +1,252 @@
+#include "collect/inherit/scan.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+#include <string.h>
+#include <unistd.h>
+
+void scan_release(struct scan *scan)
+{
+    arrfree(scan->strangers);
+}
+
+/* Procfs rounds a start down, so one that is later than the known start is another task's. */
+static bool is_same_task(int64_t known_start_ns, const struct task_stat *stat)
+{
+    const int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    return task_start_ns(stat->start_ticks) < known_start_ns + tick_ns;
+}
+
+/* Failing to read a task does not overrule perf's records: /proc may hide a task that lives. */
+static bool may_be_gone(const struct scan *scan, bool has_ended)
+{
+    return has_ended || !scan->family->has_all_records;
+}
+
+static void charge_thread(struct scan *scan, struct family_thread *thread, const struct task_usage *usage)
+{
+    if (scan->is_before_run)
+        thread->before_run = *usage;
+    if (!memcmp(usage, &thread->last_seen, sizeof *usage))
+        return;
+    thread->last_seen = *usage;
+    for (int kind = 0; kind < USAGE_KINDS; kind++) {
+        int64_t used = usage->of[kind] - thread->before_run.of[kind];
+        if (usage->of[kind] >= 0 && used >= 0)
+            family_charge(scan->family, thread, kind, (struct tally){(uint64_t)used});
+    }
+}
+
+/* The kernel takes perf events away from a task that gains privileges, and records that as its exit. */
+static void revive(struct scan *scan, struct family_thread *thread, const char *name)
+{
+    family_revive_thread(scan->family, thread);
+    scan->family->has_all_records = false;
+    recording_add_note(scan->family->books->recording,
+                       "%s gained privileges, so the kernel stopped counting perf events for it and its "
+                       "children. Run memgazer with sudo to follow it.",
+                       name);
+}
+
+static void scan_thread(struct scan *scan, struct family_thread *thread)
+{
+    const struct family_process *process = thread->process;
+    struct task_stat stat;
+    if (!thread_read_stat(process->pid, thread->tid, &stat) || !is_same_task(thread->start_ns, &stat)) {
+        if (may_be_gone(scan, thread->has_ended))
+            family_lose_thread(scan->family, thread);
+        return;
+    }
+    if (thread->has_ended && !stat.is_exiting && !process->live_threads)
+        revive(scan, thread, stat.name);
+    else if (stat.is_exiting && !thread->has_ended && !scan->family->has_all_records)
+        family_end_thread(scan->family, thread, clock_now_ns());
+    if (stat.has_execed || process->pid != scan->command || thread->tid != process->pid)
+        family_name_thread(scan->family, thread, stat.name);
+    charge_thread(scan, thread, &stat.own);
+}
+
+static void adopt_thread(struct scan *scan, struct family_process *process, pid_t tid)
+{
+    const struct family_thread *known = family_find_thread(scan->family, tid);
+    struct task_stat stat;
+    if ((known && !known->is_gone) || !thread_read_stat(process->pid, tid, &stat))
+        return;
+    family_add_thread(scan->family, process, tid, stat.name, task_start_ns(stat.start_ticks))->awaits_fork =
+        true;
+}
+
+static void scan_threads(struct scan *scan, struct family_process *process)
+{
+    if (!scan->family->has_all_records && !process->is_partial) {
+        AUTO_ARRAY pid_t *tids = process_list_threads(process->pid);
+        ARRAY_EACH(tid, tids)
+            adopt_thread(scan, process, *tid);
+    }
+    ARRAY_EACH(thread, process->threads)
+        if (!(*thread)->is_gone)
+            scan_thread(scan, *thread);
+}
+
+static void scan_memory(struct scan *scan, struct family_process *process)
+{
+    struct process_memory memory;
+    if (!process_read_memory(process->pid, &memory) || !memcmp(&memory, &process->memory, sizeof memory))
+        return;
+    process->memory = memory;
+    struct memory_row row = {memory.peak_bytes, memory.anonymous_bytes, memory.file_bytes,
+                             memory.shared_bytes, memory.swap_bytes};
+    recording_set_memory(scan->family->books->recording, process->row, &row);
+}
+
+/* Procfs counts a process's CPU time in ticks, but anyone may read its clock. */
+static void refine_cpu_time(pid_t pid, struct task_usage *usage)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &used))
+        usage->of[USAGE_CPU_NS] = used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+static void note_usage(struct scan *scan, struct family_process *process, const struct task_stat *stat)
+{
+    if (scan->is_before_run)
+        process->before_run = stat->own;
+    for (int kind = 0; kind < USAGE_KINDS; kind++) {
+        if (stat->own.of[kind] < 0)
+            continue;
+        process->own.of[kind] = stat->own.of[kind] - process->before_run.of[kind];
+        process->subtree.of[kind] = stat->own.of[kind] + stat->reaped.of[kind];
+        if (scan->is_before_run)
+            scan->family->departed.of[kind] -= process->subtree.of[kind];
+    }
+    const struct family_process *parent = family_find_process(scan->family, stat->ppid);
+    process->is_top = !parent || parent->is_partial;
+}
+
+/* A parent is read before its children and a process before its threads, so that a task which ends in
+ * between is missed for now, and never counted twice. */
+static void scan_process(struct scan *scan, struct family_process *process)
+{
+    struct task_stat stat;
+    if (!scan->has_procfs || !process_read_stat(process->pid, &stat) ||
+        !is_same_task(process->start_ns, &stat)) {
+        if (process->pid != scan->command && may_be_gone(scan, !process->live_threads))
+            family_lose_process(scan->family, process);
+        return;
+    }
+    refine_cpu_time(process->pid, &stat.own);
+    if (!process->is_partial)
+        note_usage(scan, process, &stat);
+    scan_threads(scan, process);
+    if (stat.has_execed || process->pid != scan->command)
+        scan_memory(scan, process);
+    AUTO_FREE char *cgroup = stat.is_exiting ? NULL : process_read_cgroup(process->pid);
+    family_set_cgroup(scan->family, process, cgroup);
+}
+
+static struct family_process *add_process(struct scan *scan, pid_t pid, const struct task_stat *stat)
+{
+    return family_add_process(scan->family, pid, stat->ppid, stat->name, task_start_ns(stat->start_ticks));
+}
+
+static bool is_member(struct scan *scan, pid_t pid)
+{
+    const struct family_process *process = family_find_process(scan->family, pid);
+    return process && !process->is_gone && !process->is_partial;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+static bool was_stranger(const struct scan *scan, pid_t pid)
+{
+    return scan->strangers &&
+           bsearch(&pid, scan->strangers, arrlenu(scan->strangers), sizeof pid, compare_pids);
+}
+
+struct newcomer {
+    pid_t pid;
+    struct task_stat stat;
+};
+
+/* Ids wrap around, so a child may come before its parent. */
+static void adopt_children(struct scan *scan, const struct newcomer *newcomers)
+{
+    for (bool again = true; again;) {
+        again = false;
+        ARRAY_EACH(newcomer, newcomers) {
+            if (is_member(scan, newcomer->pid) || !is_member(scan, newcomer->stat.ppid))
+                continue;
+            struct family_process *process = add_process(scan, newcomer->pid, &newcomer->stat);
+            scan_process(scan, process);
+            again |= !process->is_gone;
+        }
+    }
+}
+
+/* Only processes that are new since the last search are read. Memgazer may be a child of its target. */
+static void search(struct scan *scan)
+{
+    AUTO_ARRAY pid_t *pids = process_list();
+    AUTO_ARRAY struct newcomer *newcomers = NULL;
+    ARRAY_EACH(pid, pids) {
+        struct newcomer newcomer = {*pid};
+        if (*pid != getpid() && !was_stranger(scan, *pid) && !family_find_process(scan->family, *pid) &&
+            process_read_stat(*pid, &newcomer.stat))
+            arrput(newcomers, newcomer);
+    }
+    adopt_children(scan, newcomers);
+    arrfree(scan->strangers);
+    ARRAY_EACH(pid, pids)
+        if (!family_find_process(scan->family, *pid))
+            arrput(scan->strangers, *pid);
+}
+
+void scan_family(struct scan *scan)
+{
+    ARRAY_EACH(process, scan->family->processes)
+        if (!(*process)->is_gone)
+            scan_process(scan, *process);
+    if (scan->has_procfs && !scan->family->has_all_records)
+        search(scan);
+}
+
+/* As in perf, a thread's id stands for its process. */
+static struct family_process *attach_process(struct scan *scan, pid_t id, const char *noun, bool is_partial)
+{
+    pid_t pid = thread_read_pid(id);
+    struct task_stat stat;
+    if (pid < 0 || !process_read_stat(pid, &stat))
+        return fail_null("there is no %s %d. `ps -eL` lists those that run", noun, id);
+    struct family_process *process = family_find_process(scan->family, pid);
+    if (!process) {
+        process = add_process(scan, pid, &stat);
+        process->is_partial = is_partial;
+    }
+    return process;
+}
+
+bool scan_attach(struct scan *scan, const struct target *target)
+{
+    if (!scan->has_procfs)
+        return fail("cannot follow a running process: /proc does not show this pid namespace. Mount it with "
+                    "`mount -t proc proc /proc`");
+    ARRAY_EACH(pid, target->pids)
+        if (!attach_process(scan, *pid, "process", false))
+            return false;
+    ARRAY_EACH(tid, target->tids) {
+        struct family_process *process = attach_process(scan, *tid, "thread", true);
+        if (!process)
+            return false;
+        adopt_thread(scan, process, *tid);
+    }
+    scan->is_before_run = true;
+    scan_family(scan);
+    scan->is_before_run = false;
+    return true;
+}
