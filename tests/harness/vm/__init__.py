@@ -3,4 +3,6 @@
 from harness.vm.config import ARM64, X86_64, Config
 from harness.vm.guest import Guest
 
-__all__ = ["ARM64", "X86_64", "Config", "Guest"]
+STAT = "memgazer stat --format json"
+
+__all__ = ["ARM64", "STAT", "X86_64", "Config", "Guest"]

@@ -37,6 +37,7 @@ class Config:
     modules: tuple[str, ...] = ()  # loaded at boot, with what they depend on
     debian_files: tuple[str, ...] = ()  # such as "usr/bin/perf"; its package is in debian.GUEST_PACKAGES
     build_files: tuple[str, ...] = ()  # globs; memgazer and tests/programs are always there
+    source_folders: tuple[str, ...] = ()  # such as "tests/fixtures", at the same absolute path as here
     kernel_arguments: tuple[str, ...] = ()
     qemu_arguments: tuple[str, ...] = ()
     prelude: str = ""  # shell text that runs ahead of every step

@@ -1,11 +1,12 @@
 """Packs a guest's root file system: busybox, the build, and the libraries and modules that they need."""
 
 import functools
+import os
 import re
 import stat
 from pathlib import Path, PurePosixPath
 
-from harness.builds import runtime_files
+from harness.builds import ROOT, runtime_files
 from harness.processes import run
 from harness.vm import debian
 from harness.vm.config import Config
@@ -63,6 +64,13 @@ def cpio_entry(name: str, mode: int, content: bytes = b"") -> bytes:
     return header + bytes(-len(header) % 4) + content + bytes(-len(content) % 4)
 
 
+def source_entry(path: Path) -> bytes:
+    name, mode = str(path)[1:], path.lstat().st_mode
+    if path.is_symlink():
+        return cpio_entry(name, mode, os.readlink(path).encode())
+    return cpio_entry(name, mode, b"" if path.is_dir() else path.read_bytes())
+
+
 def write(config: Config, destination: Path) -> None:
     image, build = Image(config), debian.build_for(config.architecture)
     extras = [path.relative_to(build) for pattern in config.build_files for path in build.glob(pattern)]
@@ -78,9 +86,12 @@ def write(config: Config, destination: Path) -> None:
     files = image.files | {name: text.encode() for name, text in ACCOUNTS.items()}
     files["modules/order"] = "".join(f"{name}\n" for name in image.modules).encode()
     files["init"] = Path(__file__).with_name("init.sh").read_bytes()
+    sources = sorted(path for folder in config.source_folders for path in (ROOT / folder).rglob("*"))
+    names = [*files, *(str(path)[1:] for path in sources)]
 
-    folders = {str(parent) for name in files for parent in PurePosixPath(name).parents[:-1]}
+    folders = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]}
     with destination.open("wb") as archive:
         archive.writelines(cpio_entry(name, stat.S_IFDIR | 0o755) for name in sorted(folders))
         archive.writelines(cpio_entry(name, stat.S_IFREG | 0o755, files[name]) for name in files)
+        archive.writelines(map(source_entry, sources))
         archive.write(cpio_entry("TRAILER!!!", 0))

@@ -13,3 +13,7 @@ set_online() {
         echo "$state" >"/sys/devices/system/cpu/cpu$cpu/online"
     done
 }
+
+set_paranoid() {
+    echo "$1" >/proc/sys/kernel/perf_event_paranoid
+}
