@@ -3,7 +3,11 @@ cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   foreach name : [
     'cpus',
+    'event_names',
+    'event_plan',
     'hierarchy',
+    'perf_access',
+    'process',
     'units',
   ]
     executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: true,

@@ -13,11 +13,13 @@
 #undef fail /* cmocka has one of its own */
 #include <cmocka.h>
 
-#define assert_error_has(fragment)                                                                           \
+#define assert_text_has(text, fragment)                                                                      \
     do {                                                                                                     \
-        if (!strstr(error_message(), fragment))                                                              \
-            fail_msg("'%s' does not hold '%s'", error_message(), fragment);                                  \
+        const char *whole = (text);                                                                          \
+        if (!whole || !strstr(whole, fragment))                                                              \
+            fail_msg("'%s' does not hold '%s'", whole ? whole : "(null)", fragment);                         \
     } while (0)
+#define assert_error_has(fragment) assert_text_has(error_message(), fragment)
 
 /* UNIT_CASE=NAME runs that case alone. */
 __attribute__((constructor)) static void choose_unit_case(void)
