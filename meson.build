@@ -16,4 +16,5 @@ add_project_arguments(
 )
 
 subdir('src')
+subdir('inject')
 subdir('tests')

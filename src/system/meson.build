@@ -1,10 +1,12 @@
 sources += files(
+  'caches.c',
   'cpus.c',
   'event_names.c',
   'event_plan.c',
   'event_table.c',
   'events.c',
   'files.c',
+  'install.c',
   'machine.c',
   'perf_access.c',
   'perf_ring.c',

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+#include "instrument.h"
+
+#include "channel.h"
+
+/* Translated code finds these in the thread's first shadow state, which it reaches in one instruction. */
+struct cursor {
+    uint64_t progress;
+    struct trace_slot *slot;
+};
+enum { SHADOW = 1, MAX_INSTRUCTION_BYTES = 15 };
+
+/* The superblock being built. Offsets within it are constants, so the progress is stored only at exits. */
+struct block {
+    IRSB *out;
+    Int shadow;  /* the offset of struct cursor */
+    Addr origin; /* where to start again when the slot is full */
+    IRConst *room_limit;
+    IRExpr *slot, *count, *addresses; /* as they were when `placed` was 0; NULL until needed */
+    unsigned placed, total;
+    IRConst *kinds;         /* the word that holds the latest access's kind */
+    uint64_t uncommitted;   /* to be added to the progress */
+    IRExpr *loaded_address; /* of this instruction's last access, if that was a load */
+    Int loaded_bytes;
+};
+
+static IRExpr *constant(ULong value)
+{
+    return IRExpr_Const(IRConst_U64(value));
+}
+
+static IRExpr *assign(struct block *block, IRType type, IRExpr *value)
+{
+    IRTemp temporary = newIRTemp(block->out->tyenv, type);
+    addStmtToIRSB(block->out, IRStmt_WrTmp(temporary, value));
+    return IRExpr_RdTmp(temporary);
+}
+
+static IRExpr *add(struct block *block, IRExpr *a, IRExpr *b)
+{
+    return assign(block, Ity_I64, IRExpr_Binop(Iop_Add64, a, b));
+}
+
+static IRExpr *shifted(struct block *block, IRExpr *value, UChar bits)
+{
+    return assign(block, Ity_I64, IRExpr_Binop(Iop_Shl64, value, IRExpr_Const(IRConst_U8(bits))));
+}
+
+static IRExpr *get_cursor(struct block *block, Int field)
+{
+    return assign(block, Ity_I64, IRExpr_Get(block->shadow + field, Ity_I64));
+}
+
+static void store(struct block *block, IRExpr *base, ULong offset, IRExpr *value)
+{
+    addStmtToIRSB(block->out, IRStmt_Store(Iend_LE, add(block, base, constant(offset)), value));
+}
+
+static void add_progress(struct block *block, IRExpr *amount)
+{
+    IRExpr *sum = add(block, get_cursor(block, offsetof(struct cursor, progress)), amount);
+    addStmtToIRSB(block->out, IRStmt_Put(block->shadow + offsetof(struct cursor, progress), sum));
+}
+
+static void commit(struct block *block)
+{
+    if (block->uncommitted)
+        add_progress(block, constant(block->uncommitted));
+    block->uncommitted = 0;
+}
+
+static void load_count(struct block *block)
+{
+    IRExpr *progress = get_cursor(block, offsetof(struct cursor, progress));
+    block->count = assign(block, Ity_I64, IRExpr_Binop(Iop_And64, progress, constant(TRACE_COUNT_MASK)));
+    block->addresses = NULL;
+    block->placed = 0;
+}
+
+/* Leaves for the scheduler if the block's accesses might not fit; instrument_resume then opens a new slot.
+ * Invalidating no code is the cheapest way there. The limit is filled in when the block is complete. */
+static void check_room(struct block *block)
+{
+    load_count(block);
+    IRExpr *limit = constant(0);
+    block->room_limit = limit->Iex.Const.con;
+    IRExpr *is_full = assign(block, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, limit, block->count));
+    addStmtToIRSB(block->out,
+                  IRStmt_Exit(is_full, Ijk_InvalICache, IRConst_U64(block->origin), block->out->offsIP));
+}
+
+static void place(struct block *block, IRExpr *address, Int bytes, unsigned direction)
+{
+    if (!block->addresses) {
+        block->slot = get_cursor(block, offsetof(struct cursor, slot));
+        block->addresses = add(block, block->slot, shifted(block, block->count, 3));
+    }
+    if (block->placed % 8 == 0) {
+        IRExpr *kinds = constant(0);
+        block->kinds = kinds->Iex.Const.con;
+        store(block, add(block, block->slot, shifted(block, block->count, 0)),
+              offsetof(struct trace_slot, kinds) + block->placed, kinds);
+    }
+    ULong kind = (VG_MIN(bytes, TRACE_MAX_ACCESS_BYTES) - 1) | direction;
+    block->kinds->Ico.U64 |= kind << block->placed % 8 * 8;
+    store(block, block->addresses, offsetof(struct trace_slot, addresses) + block->placed * 8, address);
+    block->placed++;
+    block->total++;
+}
+
+static void trace(struct block *block, IRExpr *address, Int bytes, unsigned direction)
+{
+    bool was_loaded =
+        block->loaded_address && block->loaded_bytes == bytes && eqIRAtom(block->loaded_address, address);
+    block->loaded_address = direction == TRACE_STORE ? NULL : address;
+    block->loaded_bytes = bytes;
+    if (was_loaded)
+        return;
+    place(block, address, bytes, direction);
+    block->uncommitted++;
+}
+
+/* The access is always written, and counted only if the guard holds; the next one then overwrites it. */
+static void trace_if(struct block *block, IRExpr *guard, IRExpr *address, Int bytes, unsigned direction)
+{
+    place(block, address, bytes, direction);
+    commit(block);
+    add_progress(block, assign(block, Ity_I64, IRExpr_Unop(Iop_1Uto64, guard)));
+    load_count(block);
+    block->loaded_address = NULL;
+}
+
+struct access {
+    IRExpr *address; /* NULL if the statement makes none */
+    Int bytes;
+    unsigned direction;
+    IRExpr *guard; /* NULL if it always happens */
+};
+
+static struct access access_of(const IRTypeEnv *types, const IRStmt *statement)
+{
+#define BYTES_OF(value) sizeofIRType(typeOfIRExpr(types, value))
+    switch (statement->tag) {
+    case Ist_WrTmp: {
+        const IRExpr *value = statement->Ist.WrTmp.data;
+        if (value->tag == Iex_Load)
+            return (struct access){value->Iex.Load.addr, sizeofIRType(value->Iex.Load.ty)};
+        break;
+    }
+    case Ist_Store:
+        return (struct access){statement->Ist.Store.addr, BYTES_OF(statement->Ist.Store.data), TRACE_STORE};
+    case Ist_LoadG: {
+        const IRLoadG *load = statement->Ist.LoadG.details;
+        IRType widened, loaded;
+        typeOfIRLoadGOp(load->cvt, &widened, &loaded);
+        return (struct access){load->addr, sizeofIRType(loaded), 0, load->guard};
+    }
+    case Ist_StoreG: {
+        const IRStoreG *put = statement->Ist.StoreG.details;
+        return (struct access){put->addr, BYTES_OF(put->data), TRACE_STORE, put->guard};
+    }
+    case Ist_CAS: {
+        const IRCAS *swap = statement->Ist.CAS.details;
+        return (struct access){swap->addr, BYTES_OF(swap->dataLo) * (swap->dataHi ? 2 : 1)};
+    }
+    case Ist_LLSC:
+        if (statement->Ist.LLSC.storedata)
+            break; /* its line has just been loaded, and a store of ours could break the reservation */
+        return (struct access){statement->Ist.LLSC.addr,
+                               sizeofIRType(typeOfIRTemp(types, statement->Ist.LLSC.result))};
+    case Ist_Dirty: {
+        const IRDirty *call = statement->Ist.Dirty.details;
+        if (call->mFx != Ifx_None)
+            return (struct access){call->mAddr, call->mSize, call->mFx == Ifx_Write ? TRACE_STORE : 0,
+                                   call->guard};
+        break;
+    }
+    default:
+        break;
+    }
+    return (struct access){0};
+#undef BYTES_OF
+}
+
+static bool has_accesses(const IRSB *in)
+{
+    for (Int i = 0; i < in->stmts_used; i++)
+        if (access_of(in->tyenv, in->stmts[i]).address)
+            return true;
+    return false;
+}
+
+static void instrument_statement(struct block *block, IRStmt *statement)
+{
+    struct access access = access_of(block->out->tyenv, statement);
+    if (access.guard) {
+        trace_if(block, access.guard, access.address, access.bytes, access.direction);
+    } else if (access.address) {
+        trace(block, access.address, access.bytes, access.direction);
+    } else if (statement->tag == Ist_IMark) {
+        block->uncommitted += 1 << TRACE_COUNT_BITS;
+        block->loaded_address = NULL;
+    } else if (statement->tag == Ist_Exit) {
+        commit(block);
+    }
+    addStmtToIRSB(block->out, statement);
+}
+
+/* Set when the program reaches an instruction that Valgrind cannot decode. */
+static Addr undecoded;
+
+static void report_undecoded(void)
+{
+    const UChar *code = (const UChar *)undecoded;
+    undecoded = 0;
+    int bytes = 0;
+    while (bytes < MAX_INSTRUCTION_BYTES && VG_(am_is_valid_for_client)((Addr)code + bytes, 1, VKI_PROT_READ))
+        bytes++;
+        /* ud2 and udf are meant to be undefined: the program would get SIGILL without Valgrind too. */
+#ifdef VGA_amd64
+    bool is_trap = bytes >= 2 && code[0] == 0x0f && code[1] == 0x0b;
+#else
+    bool is_trap = bytes >= 4 && !code[2] && !code[3];
+#endif
+    if (!is_trap)
+        channel_report(TRACE_UNDECODED, bytes, code, bytes);
+}
+
+IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+                 const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
+{
+    struct block block = {deepCopyIRSBExceptStmts(in), SHADOW * layout->total_sizeB, closure->nraddr};
+    Int i = 0;
+    /* What comes before the first instruction is Valgrind's own check for changed code. */
+    for (; i < in->stmts_used && in->stmts[i]->tag != Ist_IMark; i++)
+        addStmtToIRSB(block.out, in->stmts[i]);
+    if (has_accesses(in))
+        check_room(&block);
+    for (; i < in->stmts_used; i++)
+        instrument_statement(&block, in->stmts[i]);
+    commit(&block);
+    if (in->jumpkind == Ijk_NoDecode)
+        store(&block, constant((Addr)&undecoded), 0, in->next);
+    tl_assert(block.total <= CHANNEL_ROOM);
+    if (block.room_limit)
+        block.room_limit->Ico.U64 = TRACE_SLOT_ACCESSES - block.total;
+    return block.out;
+}
+
+void instrument_resume(ThreadId thread, ULong blocks_done)
+{
+    struct trace_slot *slot = channel_slot(thread);
+    struct cursor cursor = {channel_progress(), slot};
+    VG_(set_shadow_regs_area)(thread, SHADOW, 0, sizeof cursor, (const UChar *)&cursor);
+    /* check_room's exit must find no length left over from a real invalidation. */
+    ULong nothing = 0;
+    VG_(set_shadow_regs_area)
+    (thread, 0, offsetof(VexGuestArchState, guest_CMLEN), sizeof nothing, (const UChar *)&nothing);
+}
+
+void instrument_pause(ThreadId thread, ULong blocks_done)
+{
+    struct cursor cursor;
+    VG_(get_shadow_regs_area)(thread, (UChar *)&cursor, SHADOW, 0, sizeof cursor);
+    channel_advance(cursor.progress);
+    if (undecoded)
+        report_undecoded();
+}

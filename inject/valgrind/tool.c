@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+/* memgazer-trace, the Valgrind tool behind --simulate. It only traces: the caches are modelled in memgazer.
+ * This file ties Valgrind's hooks to the channel. */
+#include "channel.h"
+#include "instrument.h"
+#include "startup.h"
+
+enum { UNKNOWN_STATUS = -1, TRANSLATION_BYTES = 260 };
+
+static int channel_fd = -1;
+static int own_pid, exit_status = UNKNOWN_STATUS;
+
+static Bool take_option(const HChar *option)
+{
+    SizeT length = sizeof TRACE_CHANNEL_OPTION - 1;
+    if (VG_(strncmp)(option, TRACE_CHANNEL_OPTION, length) != 0)
+        return False;
+    channel_fd = VG_(strtoll10)(option + length, NULL);
+    return True;
+}
+
+static void print_usage(void)
+{
+    VG_(printf)("    " TRACE_CHANNEL_OPTION "N    the socket that leads to memgazer\n");
+}
+
+static void begin(void)
+{
+    if (channel_fd < 0 || VG_(sizeXA)(VG_(args_for_client)) == 0) {
+        VG_(fmsg)("this program is a part of memgazer. Run: memgazer stat --simulate -- COMMAND\n");
+        VG_(exit)(2);
+    }
+    startup_restore_program();
+    own_pid = VG_(getpid)();
+    channel_adopt(channel_fd);
+    channel_connect(0);
+}
+
+static void thread_starts(ThreadId thread)
+{
+    channel_report_thread(TRACE_THREAD);
+}
+
+static void thread_exits(ThreadId thread)
+{
+    if (thread == VG_(get_running_tid)()) /* otherwise clone has failed, and it never ran */
+        channel_report_thread(TRACE_THREAD_EXIT);
+}
+
+static void child_starts(ThreadId thread)
+{
+    channel_connect(own_pid);
+    own_pid = VG_(getpid)();
+    exit_status = UNKNOWN_STATUS;
+    thread_starts(thread);
+}
+
+/* Code runs faster if registers are written back only where a block ends. But a handler that repairs a fault
+ * and returns needs them all at each access, so installing one has everything translated again. */
+static void prepare_for_handler(int signal, Addr action)
+{
+    if ((signal != VKI_SIGSEGV && signal != VKI_SIGBUS) ||
+        VG_(clo_px_file_backed) == VexRegUpdAllregsAtMemAccess)
+        return;
+    if (!VG_(am_is_valid_for_client)(action, sizeof(void *), VKI_PROT_READ))
+        return;
+    __vki_sighandler_t handler = ((const vki_sigaction_toK_t *)action)->ksa_handler;
+    if (handler == VKI_SIG_DFL || handler == VKI_SIG_IGN)
+        return;
+    VG_(clo_px_file_backed) = VexRegUpdAllregsAtMemAccess;
+    VG_(discard_translations)(VKI_PAGE_SIZE, ~0ULL >> 1, "memgazer");
+}
+
+static void before_system_call(ThreadId thread, UInt number, UWord *arguments, UInt count)
+{
+    if (number == SYS_exit_group || number == SYS_exit)
+        exit_status = arguments[0] & 0xff;
+    else if (number == SYS_rt_sigaction)
+        prepare_for_handler(arguments[0], arguments[1]);
+}
+
+static void after_system_call(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result)
+{
+    if (number == SYS_prctl && arguments[0] == VKI_PR_SET_NAME)
+        channel_report_thread(TRACE_THREAD);
+}
+
+static void finish(Int unused_status)
+{
+    channel_report(TRACE_EXIT, exit_status, "", 0);
+}
+
+/* How the core ends a process that a signal has killed. It comes after `finish`. */
+void WRAPPED(kill_self)(Int signal)
+{
+    channel_report(TRACE_EXIT, 128 + signal, "", 0);
+    REAL(kill_self)(signal);
+}
+
+static void describe(void)
+{
+    VG_(details_name)(TRACE_TOOL_FILE);
+    VG_(details_version)(MEMGAZER_VERSION);
+    VG_(details_description)("traces memory accesses for memgazer");
+    VG_(details_copyright_author)("GPL-2.0-or-later OR MIT");
+    VG_(details_bug_reports_to)("memgazer's authors");
+    VG_(details_avg_translation_sizeB)(TRANSLATION_BYTES);
+
+    VG_(basic_tool_funcs)(begin, instrument, finish);
+    VG_(needs_command_line_options)(take_option, print_usage, print_usage);
+    VG_(needs_syscall_wrapper)(before_system_call, after_system_call);
+    VG_(track_start_client_code)(instrument_resume);
+    VG_(track_stop_client_code)(instrument_pause);
+    VG_(track_pre_thread_first_insn)(thread_starts);
+    VG_(track_pre_thread_ll_exit)(thread_exits);
+    VG_(atfork)(NULL, NULL, child_starts);
+
+    /* The default cannot change once code has run, so it is the safe one. Only generated code gets it. */
+    VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtMemAccess;
+    VG_(clo_px_file_backed) = VexRegUpdSpAtMemAccess;
+}
+
+VG_DETERMINE_INTERFACE_VERSION(describe)

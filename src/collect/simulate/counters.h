@@ -1,0 +1,16 @@
+/* Which metrics a simulated run has, and what each is made of. */
+#pragma once
+
+#include "base/metric.h"
+#include "collect/simulate/geometry.h"
+#include "recording/writer.h"
+
+struct simulated_counters {
+    row_id ids[METRIC_RECORDED_COUNT]; /* 0 for an unavailable one */
+};
+
+/* Describes every metric in the recording, the unavailable ones too. */
+struct simulated_counters simulated_counters_add(struct recording *recording,
+                                                 const struct geometry *geometry);
+void simulated_counters_write(const struct simulated_counters *counters, struct recording *recording,
+                              row_id thread, uint64_t instructions, const struct load_counts *counts);

@@ -1,0 +1,16 @@
+/* The model's thread. It greets each process of the program, runs its ring through the model as it fills,
+ * and keeps a journal. It sleeps while there is nothing to read, so it can share a core with the program. */
+#pragma once
+
+#include "collect/simulate/journal.h"
+
+struct receiver *receiver_new(const struct hierarchy_shape *shape);
+/* The program, if it still runs, goes on untraced. */
+void receiver_free(struct receiver *receiver);
+DEFINE_AUTO(receiver, receiver_free)
+
+/* The program's end of the channel. It is close-on-exec, and receiver_start closes it. */
+int receiver_program_fd(const struct receiver *receiver);
+bool receiver_start(struct receiver *receiver);
+/* Waits until all that the program has published is read, and hands over the journal so far. */
+struct entry *receiver_collect(struct receiver *receiver);

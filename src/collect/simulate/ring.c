@@ -1,0 +1,100 @@
+#include "collect/simulate/ring.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+_Static_assert((int)TRACE_STORE == (int)ACCESS_STORE && (int)TRACE_MAX_ACCESS_BYTES == (int)ACCESS_MAX_BYTES,
+               "the model reads the ring's kinds in place");
+
+/* Far more than a thread can run without a single access between two looks at its slot. */
+#define MAX_NEW_INSTRUCTIONS (UINT64_C(1) << 44)
+enum { MAX_TID = 1 << 22 }; /* the kernel's PID_MAX_LIMIT */
+
+struct ring {
+    const struct trace_ring *shared;
+    struct hierarchy *hierarchy;
+    int pid;
+    int64_t since_ns;
+    uint64_t slots_read, slots_announced;
+    uint64_t progress; /* how far the next slot has been read */
+};
+
+enum reading { SLOT_DONE, SLOT_UNFINISHED, SLOT_DAMAGED };
+
+struct ring *ring_open(int fd, int pid, const struct hierarchy_shape *shape, int64_t since_ns)
+{
+    struct stat status;
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) != 0 ||
+        status.st_size < (off_t)sizeof(struct trace_ring))
+        return NULL;
+    void *shared = mmap(NULL, sizeof(struct trace_ring), PROT_READ, MAP_SHARED, fd, 0);
+    if (shared == MAP_FAILED)
+        return NULL;
+    struct ring *ring = NEW(ring);
+    *ring = (struct ring){shared, hierarchy_new(shape), pid, since_ns};
+    return ring;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (!ring)
+        return;
+    munmap((void *)ring->shared, sizeof *ring->shared);
+    hierarchy_free(ring->hierarchy);
+    free(ring);
+}
+
+static bool read_accesses(struct ring *ring, const struct trace_slot *slot, int tid, struct entry **journal)
+{
+    uint64_t progress = __atomic_load_n(&slot->progress, __ATOMIC_ACQUIRE);
+    if (progress == ring->progress)
+        return true;
+    size_t start = ring->progress & TRACE_COUNT_MASK, end = progress & TRACE_COUNT_MASK;
+    uint64_t instructions = (progress >> TRACE_COUNT_BITS) - (ring->progress >> TRACE_COUNT_BITS);
+    if (end < start || end > TRACE_SLOT_ACCESSES || instructions > MAX_NEW_INSTRUCTIONS)
+        return false;
+    struct entry *entry = journal_counts(journal, ring->pid, tid);
+    entry->instructions += instructions;
+    hierarchy_run(ring->hierarchy,
+                  (struct access_batch){slot->addresses + start, slot->kinds + start, end - start},
+                  &entry->counts);
+    ring->progress = progress;
+    return true;
+}
+
+static enum reading read_slot(struct ring *ring, struct entry **journal)
+{
+    const struct trace_slot *slot = &ring->shared->slots[ring->slots_read % TRACE_SLOTS];
+    uint32_t sequence = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE), expected = ring->slots_read + 1;
+    if (sequence != expected) {
+        uint32_t previous = ring->slots_read < TRACE_SLOTS ? 0 : expected - TRACE_SLOTS;
+        return sequence == previous && !ring->progress ? SLOT_UNFINISHED : SLOT_DAMAGED;
+    }
+    /* The kind comes first: once it says closed, the progress is final. */
+    uint32_t kind = __atomic_load_n(&slot->event.kind, __ATOMIC_ACQUIRE);
+    int tid = __atomic_load_n(&slot->tid, __ATOMIC_RELAXED);
+    if (kind >= TRACE_EVENT_KINDS || tid <= 0 || tid > MAX_TID || !read_accesses(ring, slot, tid, journal))
+        return SLOT_DAMAGED;
+    if (kind == TRACE_OPEN)
+        return SLOT_UNFINISHED;
+    if (kind != TRACE_CLOSED) {
+        struct entry entry = {ENTRY_EVENT, ring->pid, tid, .event = slot->event};
+        entry.event.kind = kind;
+        journal_add_event(journal, entry, ring->since_ns);
+    }
+    ring->slots_read++;
+    ring->progress = 0;
+    return SLOT_DONE;
+}
+
+bool ring_drain(struct ring *ring, unsigned new_groups, struct entry **journal)
+{
+    ring->slots_announced += (uint64_t)new_groups * TRACE_GROUP_SLOTS;
+    enum reading reading = SLOT_DONE;
+    for (int i = 0; i < TRACE_SLOTS && reading == SLOT_DONE; i++)
+        reading = read_slot(ring, journal);
+    return reading != SLOT_DAMAGED && ring->slots_read >= ring->slots_announced;
+}

@@ -1,0 +1,14 @@
+/* Reads one process's ring through a hierarchy of its own. The program can write anything into the ring at
+ * any time, so each field is read once and checked. */
+#pragma once
+
+#include "collect/simulate/journal.h"
+
+/* The descriptor is borrowed. NULL unless it is a ring that nobody can shrink. */
+struct ring *ring_open(int fd, int pid, const struct hierarchy_shape *shape, int64_t since_ns);
+void ring_close(struct ring *ring);
+DEFINE_AUTO(ring, ring_close)
+
+/* Takes in what the tool has published, one round of slots at most. `new_groups` is how many more groups
+ * the tool has announced. False if the ring is damaged. */
+bool ring_drain(struct ring *ring, unsigned new_groups, struct entry **journal);
