@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from bench.cases import stat_overhead, stat_startup, stat_switches, stat_system
+from bench.cases import simulate_speed, stat_overhead, stat_startup, stat_switches, stat_system
 from bench.measure import Context, Row
 
 CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
@@ -10,4 +10,6 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "stat-switches": stat_switches.measure,
     "stat-startup": stat_startup.measure,
     "stat-system": stat_system.measure,
+    "simulate": simulate_speed.measure,
+    "simulate-one-core": simulate_speed.measure_one_core,
 }

@@ -39,6 +39,15 @@ static struct cache_geometry read_cache(const char *folder, struct cache_geometr
                                    !has_line || !has_ways};
 }
 
+/* Keeps the size. A level's lines are never shorter than those of the level before it. */
+static void lengthen_lines(struct cache_geometry *cache, int line_bytes)
+{
+    while (cache->unit_bytes < line_bytes && cache->entries % (2 * cache->ways) == 0) {
+        cache->unit_bytes *= 2;
+        cache->entries /= 2;
+    }
+}
+
 struct caches caches_read(void)
 {
     struct cpus online;
@@ -54,9 +63,12 @@ struct caches caches_read(void)
             levels[level] = read_cache(folder, ASSUMED[level]);
     }
     bool has_two_levels = levels[2].entries && !levels[3].entries;
-    for (int level = 1; level <= LAST_LEVEL; level++)
+    for (int level = 1; level <= LAST_LEVEL; level++) {
         if (!levels[level].entries)
             levels[level] = ASSUMED[level];
+        if (levels[level].is_assumed)
+            lengthen_lines(&levels[level], levels[level - 1].unit_bytes);
+    }
     int page_bytes = (int)sysconf(_SC_PAGESIZE);
     return (struct caches){
         .l1d = levels[1],

@@ -3,7 +3,11 @@ foreach name : [
   'fault_rounds',
   'idle_crowd',
   'instruction_loop',
+  'load_crowd',
+  'load_rounds',
+  'odd_code',
   'pipe_ping_pong',
+  'ring_scribbler',
   'wait4_report',
 ]
   executable(name, name + '.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])

@@ -2,12 +2,15 @@
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   foreach name : [
+    'caches',
     'cpus',
     'event_names',
     'event_plan',
     'hierarchy',
+    'install',
     'perf_access',
     'process',
+    'trace_ring',
     'units',
   ]
     executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: true,
