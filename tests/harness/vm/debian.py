@@ -23,6 +23,10 @@ def is_native(architecture: Architecture) -> bool:
     return platform.machine() == architecture.cpu_family
 
 
+def cross_build(architecture: Architecture) -> Path:
+    return ROOT / f"build-{architecture.debian}"
+
+
 def obstacle(architecture: Architecture) -> str | None:
     """Why this machine cannot make such a guest, if it cannot."""
     release = platform.freedesktop_os_release()
@@ -80,7 +84,8 @@ def system_root(architecture: Architecture) -> Path:
     stamp = root / "packages"
     if stamp.exists() and stamp.read_text().split() == packages:
         return root
-    shutil.rmtree(root, ignore_errors=True)
+    for stale in (root, cross_build(architecture)):
+        shutil.rmtree(stale, ignore_errors=True)
     root.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as folder:
         for package in download(architecture, packages, Path(folder)):
@@ -100,11 +105,11 @@ def build_for(architecture: Architecture) -> Path:
     """The folder of an up-to-date build that runs in such a guest."""
     if is_native(architecture):
         return BUILD
-    root, build = system_root(architecture), ROOT / f"build-{architecture.debian}"
+    root, build = system_root(architecture), cross_build(architecture)
     if not (build / "build.ninja").exists():
         constants = root / "constants.ini"
         constants.write_text(f"[constants]\nroot = '{root}'\nfamily = '{architecture.cpu_family}'\n")
         cross_file = Path(__file__).with_name("cross.ini")
-        run("meson", "setup", build, ROOT, "--cross-file", constants, "--cross-file", cross_file)
+        run("meson", "setup", build, ROOT, "--cross-file", constants, "--cross-file", cross_file, "-Ddebug=false")
     run("ninja", "-C", build, timeout=SLOW_S)
     return build
