@@ -21,6 +21,7 @@ NEEDS = {
     "needs_root": machine.lacks_root,
     "needs_bpf": machine.lacks_bpf,
     "needs_pmu": machine.lacks_pmu,
+    "needs_user_perf": machine.lacks_user_perf,
     "needs_valgrind": machine.lacks_valgrind,
     "needs_tool": machine.lacks_tool,
 }

@@ -43,6 +43,17 @@ def lacks_pmu() -> str | None:
     return None if re.search(r"^[1-9]\d*,", counts, re.M) else "no PMU: perf cannot count instructions here"
 
 
+@functools.cache
+def lacks_user_perf() -> str | None:
+    setting = Path("/proc/sys/kernel/perf_event_paranoid")
+    if not setting.exists() or int(setting.read_text()) > 2:
+        return "kernel.perf_event_paranoid keeps perf events from users"
+    if reason := lacks_tool("perf"):
+        return reason
+    trial = subprocess.run(["perf", "stat", "-e", "faults:u", "true"], capture_output=True, check=False)
+    return "perf events are refused here" if trial.returncode else None
+
+
 def tracing_programs() -> set[int]:
     """The ids of the loaded BPF tracing programs."""
     if lacks_bpf():

@@ -7,7 +7,9 @@ foreach name : [
   'load_rounds',
   'odd_code',
   'pipe_ping_pong',
+  'refuse_perf',
   'ring_scribbler',
+  'short_tasks',
   'wait4_report',
 ]
   executable(name, name + '.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])

@@ -52,11 +52,10 @@ struct family_process *family_add_process(struct family *family, pid_t pid, pid_
     return process;
 }
 
-static void count_alive(struct family *family, struct family_thread *thread, int change)
+static void count_alive(struct family_thread *thread, int change)
 {
     thread->has_ended = change < 0;
     thread->process->live_threads += change;
-    family->live_threads += change;
 }
 
 struct family_thread *family_add_thread(struct family *family, struct family_process *process, pid_t tid,
@@ -72,7 +71,7 @@ struct family_thread *family_add_thread(struct family *family, struct family_pro
     snprintf(thread->name, sizeof thread->name, "%s", name);
     thread->account.thread =
         recording_add_thread(family->books->recording, process->row, tid, name, start_ns);
-    count_alive(family, thread, 1);
+    count_alive(thread, 1);
     process->threads_seen++;
     arrput(process->threads, thread);
     hmput(family->by_tid, tid, thread);
@@ -117,7 +116,7 @@ void family_set_cgroup(struct family *family, struct family_process *process, co
 void family_end_thread(struct family *family, struct family_thread *thread, int64_t end_ns)
 {
     if (!thread->has_ended)
-        count_alive(family, thread, -1);
+        count_alive(thread, -1);
     recording_end_thread(family->books->recording, thread->account.thread, end_ns);
     struct family_process *process = thread->process;
     if (!process->live_threads && !process->is_partial) {
@@ -129,7 +128,7 @@ void family_end_thread(struct family *family, struct family_thread *thread, int6
 void family_revive_thread(struct family *family, struct family_thread *thread)
 {
     family_end_thread(family, thread, 0); /* a time of 0 is none */
-    count_alive(family, thread, 1);
+    count_alive(thread, 1);
 }
 
 void family_lose_thread(struct family *family, struct family_thread *thread)
@@ -146,63 +145,6 @@ void family_lose_process(struct family *family, struct family_process *process)
     for (int kind = 0; kind < USAGE_KINDS && process->is_top && !process->is_gone; kind++)
         family->departed.of[kind] += process->subtree.of[kind];
     process->is_gone = true;
-}
-
-struct family_thread *family_sole_thread(const struct family *family)
-{
-    if (family->live_threads != 1)
-        return NULL;
-    ARRAY_EACH(process, family->processes)
-        ARRAY_EACH(thread, (*process)->threads)
-            if (!(*thread)->has_ended)
-                return *thread;
-    return NULL;
-}
-
-void family_charge(struct family *family, struct family_thread *thread, int slot, struct tally sum)
-{
-    uint64_t gain = books_raise(family->books, &thread->account, slot, sum);
-    if (slot < USAGE_KINDS)
-        thread->process->claimed.of[slot] += (int64_t)gain;
-}
-
-/* A new thread always faults, so a process whose one known thread has all its faults has had no other. */
-static struct family_thread *only_thread_ever(const struct family_process *process)
-{
-    bool explained = process->claimed.of[USAGE_MINOR_FAULTS] >= process->own.of[USAGE_MINOR_FAULTS];
-    return explained && process->threads_seen == 1 && arrlen(process->threads) ? process->threads[0] : NULL;
-}
-
-static void balance_process(struct family *family, struct family_process *process)
-{
-    struct family_thread *only = process->others.thread ? NULL : only_thread_ever(process);
-    for (int kind = 0; kind < USAGE_KINDS; kind++) {
-        int64_t beyond = process->own.of[kind] - process->claimed.of[kind];
-        struct tally rest = {beyond > 0 ? (uint64_t)beyond : 0};
-        if (rest.value == process->others.booked[kind].value)
-            continue;
-        if (only) {
-            family_charge(family, only, kind, (struct tally){(uint64_t)process->own.of[kind]});
-            continue;
-        }
-        if (!process->others.thread)
-            process->others.thread =
-                recording_add_thread(family->books->recording, process->row, 0, "(other threads)", 0);
-        books_set(family->books, &process->others, kind, rest);
-    }
-}
-
-void family_balance(struct family *family)
-{
-    struct task_usage total = family->departed;
-    ARRAY_EACH(process, family->processes) {
-        balance_process(family, *process);
-        for (int kind = 0; kind < USAGE_KINDS && !(*process)->is_gone; kind++)
-            total.of[kind] += (*process)->subtree.of[kind];
-    }
-    for (int kind = 0; kind < USAGE_KINDS; kind++)
-        if (total.of[kind] > 0)
-            books_raise_total(family->books, kind, (struct tally){(uint64_t)total.of[kind]});
 }
 
 static void prune_threads(struct family *family, struct family_process *process)
@@ -224,8 +166,6 @@ void family_prune(struct family *family)
     size_t kept = 0;
     ARRAY_EACH(each, family->processes) {
         struct family_process *process = *each;
-        if (process->is_gone)
-            balance_process(family, process);
         prune_threads(family, process);
         if (!process->is_gone || arrlen(process->threads)) {
             family->processes[kept++] = process;

@@ -33,6 +33,7 @@ struct family_process {
     struct task_usage claimed; /* by the threads that have rows */
     struct task_usage subtree; /* with what it has reaped, since it began */
     struct account others;     /* thread id 0: what `own` has beyond `claimed` */
+    int64_t earlier_cpu_ns;    /* `own` had this much when the interval began */
     struct process_memory memory;
 };
 
@@ -47,7 +48,6 @@ struct family {
         pid_t key;
         struct family_thread *value;
     } * by_tid;
-    int live_threads;
     struct task_usage departed; /* the subtrees of top processes that are gone, less all before the run */
     bool has_all_records;       /* so far perf has told of every fork and exit */
 };
@@ -74,11 +74,5 @@ void family_revive_thread(struct family *family, struct family_thread *thread);
 /* For tasks that procfs no longer shows. They end now, unless they have already. */
 void family_lose_thread(struct family *family, struct family_thread *thread);
 void family_lose_process(struct family *family, struct family_process *process);
-/* Frees the tasks that are gone. */
+/* Frees the tasks that are gone, so their counts must have been balanced. */
 void family_prune(struct family *family);
-
-/* The thread that alone is alive, or NULL. */
-struct family_thread *family_sole_thread(const struct family *family);
-void family_charge(struct family *family, struct family_thread *thread, int slot, struct tally sum);
-/* Books what each process, and the whole family, has used beyond its known threads. */
-void family_balance(struct family *family);

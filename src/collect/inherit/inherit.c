@@ -7,6 +7,7 @@
 #include "collect/collector.h"
 #include "collect/inherit/journal.h"
 #include "collect/inherit/scan.h"
+#include "collect/inherit/shares.h"
 #include "collect/inherit/slots.h"
 #include "system/event_plan.h"
 
@@ -19,6 +20,8 @@ enum {
     SPARE_FDS = 8,         /* kept from perf events, for launching the command, procfs and the report */
     SCAN_REST_RATIO = 100, /* between intervals, scans take a hundredth of one CPU at most */
 };
+
+#define NO_SHORT_ROWS "Short-lived processes and threads count in the totals but may have no rows: "
 
 /* The meters on a thread that was running before memgazer. */
 struct attachment {
@@ -64,7 +67,12 @@ static void open_meters(struct inherit *inherit, struct meter **meters, pid_t ti
 static void open_for_command(struct inherit *inherit)
 {
     open_meters(inherit, &inherit->meters, 0);
-    inherit->journal = journal_open(&inherit->family, inherit->meters);
+    struct refusal refusal;
+    inherit->journal = journal_open(inherit->meters, &refusal);
+    inherit->family.has_all_records = inherit->journal;
+    if (!inherit->journal)
+        recording_add_note(inherit->books.recording, NO_SHORT_ROWS "%s. To get them, %s.", refusal.reason,
+                           *refusal.remedy ? refusal.remedy : "run with sudo");
 }
 
 static void open_for_running_threads(struct inherit *inherit)
@@ -116,8 +124,7 @@ static void *inherit_create(struct collect_context *context)
     if (context->target->kind == TARGET_COMMAND && !context->settings->no_perf)
         open_sparing_fds(inherit, open_for_command);
     else
-        recording_add_note(context->recording, "Short-lived processes and threads count in the totals but "
-                                               "have no rows: tasks are found by reading procfs.");
+        recording_add_note(context->recording, NO_SHORT_ROWS "tasks are found by reading procfs.");
     books_describe(&inherit->books);
     slots_describe_others(context->recording);
     return inherit;
@@ -151,7 +158,7 @@ static bool inherit_start(void *self)
 static void drain(struct inherit *inherit)
 {
     if (inherit->journal)
-        journal_drain(inherit->journal);
+        journal_drain(inherit->journal, &inherit->family);
 }
 
 /* The second drain brings the last records of the tasks that the scan found gone. */
@@ -204,30 +211,16 @@ static void end_command(struct inherit *inherit, const struct command_end *end)
                          &(struct memory_row){usage->ru_maxrss * KIB, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN});
 }
 
-/* A meter tells no live thread's part, unless there is only one. */
-static void read_command_meters(struct inherit *inherit)
+static void read_meters(struct inherit *inherit)
 {
-    struct tally totals[SLOTS_MAX] = {0};
+    struct tally total;
     ARRAY_EACH(meter, inherit->meters)
-        if (meter_read(meter, &totals[meter->slot]))
-            books_raise_total(&inherit->books, meter->slot, totals[meter->slot]);
-    drain(inherit);
-    struct family_thread *sole =
-        inherit->family.has_all_records ? family_sole_thread(&inherit->family) : NULL;
-    ARRAY_EACH(meter, inherit->meters)
-        if (sole && meter->slot >= USAGE_KINDS)
-            family_charge(&inherit->family, sole, meter->slot,
-                          tally_beyond(totals[meter->slot], meter->left));
-}
-
-static void read_attachments(struct inherit *inherit)
-{
+        if (meter_read(meter, &total))
+            books_raise_total(&inherit->books, meter->slot, total);
     ARRAY_EACH(attachment, inherit->attachments)
-        ARRAY_EACH(meter, attachment->meters) {
-            struct tally total;
+        ARRAY_EACH(meter, attachment->meters)
             if (inherit->books.events[meter->slot].codes && meter_read(meter, &total))
                 books_raise(&inherit->books, &attachment->account, meter->slot, total);
-        }
 }
 
 /* A command that has run has used CPU time, so a clock at 0 was taken from it at its exec. */
@@ -253,12 +246,10 @@ static bool inherit_end_interval(void *self, bool last, const struct command_end
         end_command(inherit, end);
         give_up_if_never_counted(inherit);
     }
+    read_meters(inherit);
     look(inherit);
-    read_command_meters(inherit);
-    read_attachments(inherit);
-    family_balance(&inherit->family);
+    share_the_rest(&inherit->family);
     family_prune(&inherit->family);
-    books_balance(&inherit->books);
     return true;
 }
 

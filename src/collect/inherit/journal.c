@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "system/perf_access.h"
+#include "collect/inherit/shares.h"
 #include "system/perf_ring.h"
 
 #include <errno.h>
@@ -52,7 +52,6 @@ struct channel {
 };
 
 struct journal {
-    struct family *family;
     struct channel *channels; /* array */
     struct entry *entries;    /* array: taken from the rings, and not yet applied */
     bool is_shrunk;
@@ -115,30 +114,21 @@ static bool connect_rings(struct journal *journal)
     return true;
 }
 
-#define LOCKED_MEMORY_REMEDY "raise `ulimit -l`, or kernel.perf_event_mlock_kb with sysctl"
-
-static struct journal *give_up(struct journal *journal, const char *reason, const char *remedy)
+struct journal *journal_open(struct meter *meters, struct refusal *refusal)
 {
-    recording_add_note(journal->family->books->recording,
-                       "Short-lived processes and threads count in the totals but have no rows (%s). To get "
-                       "them, %s.",
-                       reason, *remedy ? remedy : "run with sudo");
-    journal_close(journal);
+    AUTO(journal) journal = NEW(journal);
+    if (!open_channels(journal, meters))
+        *refusal = perf_explain_refusal(errno, false);
+    else if (!connect_rings(journal))
+        *refusal = (struct refusal){"no locked memory is left for perf's buffers", LOCKED_MEMORY_REMEDY};
+    else
+        return TAKE(journal);
     return NULL;
 }
 
-struct journal *journal_open(struct family *family, struct meter *meters)
+bool journal_is_shrunk(const struct journal *journal)
 {
-    struct journal *journal = NEW(journal);
-    journal->family = family;
-    if (!open_channels(journal, meters)) {
-        struct refusal refusal = perf_explain_refusal(errno, false);
-        return give_up(journal, refusal.reason, refusal.remedy);
-    }
-    if (!connect_rings(journal))
-        return give_up(journal, "no locked memory is left for perf's buffers", LOCKED_MEMORY_REMEDY);
-    family->has_all_records = true;
-    return journal;
+    return journal->is_shrunk;
 }
 
 void journal_close(struct journal *journal)
@@ -210,9 +200,7 @@ static void apply_read(struct family *family, const struct entry *entry)
     /* With no time enabled, the event never began: the command gained privileges at its exec. */
     if (++thread->part_counts[meter->slot] != arrlen(meter->fds) || !parts->enabled_ns)
         return;
-    struct tally last = meter_finish(meter, *parts);
-    meter->left = tally_plus(meter->left, last);
-    family_charge(family, thread, meter->slot, last);
+    share_last_count(family, thread, meter->slot, meter_finish(meter, *parts));
 }
 
 static void apply(struct family *family, struct entry *entry)
@@ -238,27 +226,27 @@ static void apply(struct family *family, struct entry *entry)
     }
 }
 
-static void note_overflow(struct journal *journal)
+static void note_overflow(const struct journal *journal, struct family *family)
 {
-    journal->family->has_all_records = false;
-    recording_add_note(journal->family->books->recording,
+    family->has_all_records = false;
+    recording_add_note(family->books->recording,
                        "Tasks came and went faster than perf's buffers could tell: all count in the totals, "
                        "but some have no row. To keep them, %s.",
                        journal->is_shrunk ? LOCKED_MEMORY_REMEDY : "run with sudo");
 }
 
-static void take_records(struct journal *journal, struct channel *channel)
+static void take_records(struct journal *journal, struct family *family, struct channel *channel)
 {
     struct entry entry = {.meter = channel->meter};
     /* The kernel tells of a loss only with the next record, and there may be none. */
     if (perf_ring_free_bytes(&channel->ring) <= 2 * sizeof entry.record)
-        note_overflow(journal);
+        note_overflow(journal, family);
     while (perf_ring_take(&channel->ring, &entry.record, sizeof entry.record)) {
         size_t words = (entry.record.header.size - sizeof entry.record.header) / sizeof(uint64_t);
         if (words < 1 || words > COUNT_OF(entry.record.words))
             continue;
         if (entry.record.header.type == PERF_RECORD_LOST)
-            note_overflow(journal);
+            note_overflow(journal, family);
         entry.time_ns = (int64_t)entry.record.words[words - 1];
         arrput(journal->entries, entry);
     }
@@ -279,16 +267,16 @@ static int compare_entries(const void *first, const void *second)
 
 /* A record that is newer than the start of the drain waits for the next: its cause may be in a ring that
  * had been emptied by then. */
-void journal_drain(struct journal *journal)
+void journal_drain(struct journal *journal, struct family *family)
 {
     int64_t start_ns = clock_now_ns();
     ARRAY_EACH(channel, journal->channels)
-        take_records(journal, channel);
+        take_records(journal, family, channel);
     if (!arrlen(journal->entries))
         return;
     qsort(journal->entries, arrlenu(journal->entries), sizeof *journal->entries, compare_entries);
     size_t applied = 0;
     for (; applied < arrlenu(journal->entries) && journal->entries[applied].time_ns <= start_ns; applied++)
-        apply(journal->family, &journal->entries[applied]);
+        apply(family, &journal->entries[applied]);
     arrdeln(journal->entries, 0, applied);
 }

@@ -4,12 +4,17 @@
 
 #include "collect/inherit/family.h"
 #include "collect/inherit/meters.h"
+#include "system/perf_access.h"
+
+#define LOCKED_MEMORY_REMEDY "raise `ulimit -l`, or kernel.perf_event_mlock_kb with sysctl"
 
 struct journal;
 
-/* For the next command. The meters must stay where they are. If descriptors or locked memory run short,
- * it leaves a note and gives less, or NULL. */
-struct journal *journal_open(struct family *family, struct meter *meters);
+/* For the next command. The array `meters` must stay where it is. With NULL, `refusal` tells why. */
+struct journal *journal_open(struct meter *meters, struct refusal *refusal);
 void journal_close(struct journal *journal);
+DEFINE_AUTO(journal, journal_close)
 
-void journal_drain(struct journal *journal);
+/* Whether a lack of locked memory made its buffers smaller. */
+bool journal_is_shrunk(const struct journal *journal);
+void journal_drain(struct journal *journal, struct family *family);

@@ -5,5 +5,6 @@ sources += files(
   'journal.c',
   'meters.c',
   'scan.c',
+  'shares.c',
   'slots.c',
 )

@@ -6,9 +6,8 @@
 
 struct meter {
     int slot;
-    int *fds;          /* array: one for each kind of core */
-    bool covers_all;   /* some kind of core counts it wherever the task runs */
-    struct tally left; /* the sum of the last counts of the threads that have exited */
+    int *fds;        /* array: one for each kind of core */
+    bool covers_all; /* some kind of core counts it wherever the task runs */
 };
 
 /* The clock and the inheritance that every event of a launched command has. Such events are opened on

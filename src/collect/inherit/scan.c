@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "collect/inherit/shares.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ static void charge_thread(struct scan *scan, struct family_thread *thread, const
     for (int kind = 0; kind < USAGE_KINDS; kind++) {
         int64_t used = usage->of[kind] - thread->before_run.of[kind];
         if (usage->of[kind] >= 0 && used >= 0)
-            family_charge(scan->family, thread, kind, (struct tally){(uint64_t)used});
+            share_usage(scan->family, thread, kind, used);
     }
 }
 
