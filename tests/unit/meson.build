@@ -8,6 +8,7 @@ if cmocka.found()
     'event_plan',
     'hierarchy',
     'install',
+    'meters',
     'perf_access',
     'process',
     'trace_ring',
