@@ -13,9 +13,9 @@ struct family_thread {
     bool awaits_fork; /* a scan found it, so the record of its fork may be yet to come */
     struct task_usage before_run, last_seen;
     struct account account;
-    /* The parts of a last count that have come, where each kind of core sends its own. */
+    /* The parts of a last count that have come, for each CPU sends its own. */
     struct tally parts[SLOTS_MAX];
-    uint8_t part_counts[SLOTS_MAX];
+    uint16_t part_counts[SLOTS_MAX];
 };
 
 struct family_process {

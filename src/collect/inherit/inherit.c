@@ -5,13 +5,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "collect/collector.h"
-#include "collect/inherit/journal.h"
+#include "collect/inherit/rig.h"
 #include "collect/inherit/scan.h"
 #include "collect/inherit/shares.h"
 #include "collect/inherit/slots.h"
 #include "system/event_plan.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,7 +20,7 @@ enum {
     SCAN_REST_RATIO = 100, /* between intervals, scans take a hundredth of one CPU at most */
 };
 
-#define NO_SHORT_ROWS "Short-lived processes and threads count in the totals but may have no rows: "
+#define SHORT_TASKS "Short-lived processes and threads count in the totals but may have no "
 
 /* The meters on a thread that was running before memgazer. */
 struct attachment {
@@ -34,8 +33,7 @@ struct inherit {
     struct books books;
     struct family family;
     struct scan scan;
-    struct meter *meters;           /* array, for a command */
-    struct journal *journal;        /* likewise; NULL if it could not be had */
+    struct rig rig;                 /* for a command */
     struct attachment *attachments; /* array, for running threads */
     int64_t next_scan_ns;
 };
@@ -43,8 +41,7 @@ struct inherit {
 static void inherit_destroy(void *self)
 {
     struct inherit *inherit = self;
-    journal_close(inherit->journal);
-    meters_close(&inherit->meters);
+    rig_close(&inherit->rig);
     ARRAY_EACH(attachment, inherit->attachments)
         meters_close(&attachment->meters);
     arrfree(inherit->attachments);
@@ -54,25 +51,15 @@ static void inherit_destroy(void *self)
     free(inherit);
 }
 
-/* Procfs and wait4 stand in for the meter of a usage_kind. */
-static void open_meters(struct inherit *inherit, struct meter **meters, pid_t tid)
-{
-    for (int slot = tid ? USAGE_KINDS : 0; slot < arrlen(inherit->books.events); slot++) {
-        struct event *event = &inherit->books.events[slot];
-        if (event->codes && !meters_open(meters, event, slot, tid) && errno != ESRCH && slot >= USAGE_KINDS)
-            event_give_up(event, errno);
-    }
-}
-
 static void open_for_command(struct inherit *inherit)
 {
-    open_meters(inherit, &inherit->meters, 0);
-    struct refusal refusal;
-    inherit->journal = journal_open(inherit->meters, &refusal);
-    inherit->family.has_all_records = inherit->journal;
-    if (!inherit->journal)
-        recording_add_note(inherit->books.recording, NO_SHORT_ROWS "%s. To get them, %s.", refusal.reason,
-                           *refusal.remedy ? refusal.remedy : "run with sudo");
+    struct rig *rig = &inherit->rig;
+    rig_open(rig, inherit->books.events);
+    inherit->family.has_all_records = rig->journal;
+    if (rig->reach != RIG_LAST_COUNTS)
+        recording_add_note(inherit->books.recording, SHORT_TASKS "%s: %s. To get them, %s.",
+                           rig->reach == RIG_LIVES ? "counts of their own" : "rows", rig->shortfall.reason,
+                           rig->shortfall.remedy);
 }
 
 static void open_for_running_threads(struct inherit *inherit)
@@ -80,7 +67,7 @@ static void open_for_running_threads(struct inherit *inherit)
     ARRAY_EACH(process, inherit->family.processes)
         ARRAY_EACH(thread, (*process)->threads) {
             struct attachment attachment = {.account.thread = (*thread)->account.thread};
-            open_meters(inherit, &attachment.meters, (*thread)->tid);
+            meters_open(&attachment.meters, inherit->books.events, (*thread)->tid);
             if (attachment.meters)
                 arrput(inherit->attachments, attachment);
         }
@@ -124,7 +111,7 @@ static void *inherit_create(struct collect_context *context)
     if (context->target->kind == TARGET_COMMAND && !context->settings->no_perf)
         open_sparing_fds(inherit, open_for_command);
     else
-        recording_add_note(context->recording, NO_SHORT_ROWS "tasks are found by reading procfs.");
+        recording_add_note(context->recording, SHORT_TASKS "rows: tasks are found by reading procfs.");
     books_describe(&inherit->books);
     slots_describe_others(context->recording);
     return inherit;
@@ -157,8 +144,8 @@ static bool inherit_start(void *self)
 
 static void drain(struct inherit *inherit)
 {
-    if (inherit->journal)
-        journal_drain(inherit->journal, &inherit->family);
+    if (inherit->rig.journal)
+        journal_drain(inherit->rig.journal, &inherit->family);
 }
 
 /* The second drain brings the last records of the tasks that the scan found gone. */
@@ -214,7 +201,7 @@ static void end_command(struct inherit *inherit, const struct command_end *end)
 static void read_meters(struct inherit *inherit)
 {
     struct tally total;
-    ARRAY_EACH(meter, inherit->meters)
+    ARRAY_EACH(meter, inherit->rig.meters)
         if (meter_read(meter, &total))
             books_raise_total(&inherit->books, meter->slot, total);
     ARRAY_EACH(attachment, inherit->attachments)
@@ -227,8 +214,8 @@ static void read_meters(struct inherit *inherit)
 static void give_up_if_never_counted(struct inherit *inherit)
 {
     struct tally clock;
-    if (!inherit->meters || inherit->meters[0].slot != USAGE_CPU_NS ||
-        !meter_read(&inherit->meters[0], &clock) || clock.value)
+    if (!inherit->rig.meters || inherit->rig.meters[0].slot != USAGE_CPU_NS ||
+        !meter_read(&inherit->rig.meters[0], &clock) || clock.value)
         return;
     for (int slot = USAGE_KINDS; slot < arrlen(inherit->books.events); slot++)
         if (inherit->books.events[slot].codes)

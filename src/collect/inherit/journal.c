@@ -1,7 +1,6 @@
 /* A ring takes one writer at a time. Records of tasks are written on the CPU where they happen, so each CPU
- * has a ring. A last count is written from any CPU, but under its event's lock, so each meter has a ring
- * too. The kernel will not map an inherited event that follows a task across CPUs: a second event, which
- * is not inherited, holds the ring for it. */
+ * has a ring. A last count is written from whichever CPU the thread exits on, but under its event's lock, so
+ * each event of each meter has a ring too. */
 #include "collect/inherit/journal.h"
 
 #include "base/array.h"
@@ -10,12 +9,12 @@
 #include "system/perf_ring.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Between two polls, a ring holds the records of about 3,000 tasks. */
+/* The full sizes, which hold the records of about 2,700 tasks. */
 static const size_t CPU_RING_BYTES = 256 * KIB, METER_RING_BYTES = 128 * KIB;
+/* What the rings may take in all. By default a user may lock 516 KiB for each CPU, and 8 MiB beyond. */
+static const size_t BUDGET_BYTES = 4 * MIB, BUDGET_PER_CPU_BYTES = 512 * KIB;
 
 struct record {
     struct perf_event_header header;
@@ -45,73 +44,84 @@ struct entry {
 };
 
 struct channel {
-    int fd;
-    struct perf_ring ring;
+    int fd;              /* a meter's stays the meter's */
     struct meter *meter; /* NULL for a CPU's */
-    int meter_fd;
+    struct perf_ring ring;
 };
 
 struct journal {
     struct channel *channels; /* array */
     struct entry *entries;    /* array: taken from the rings, and not yet applied */
+    int anchor_fd;
     bool is_shrunk;
 };
 
-static bool open_channel(struct journal *journal, int cpu, struct meter *meter, int meter_fd)
+static bool open_channels(struct journal *journal, struct meter *meters)
 {
     struct perf_event_attr attr = {.size = sizeof attr,
                                    .type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .exclude_kernel = 1,
                                    .exclude_hv = 1};
+    /* At a switch, the kernel trades the events of two tasks that have the same ones, and trades their
+     * counts back pair by pair. A copy has another order than the original, so the counts would change
+     * places. An event that is not inherited keeps memgazer's originals out of such trades. */
+    journal->anchor_fd = event_open(&attr, 0, -1);
+    if (journal->anchor_fd < 0)
+        return false;
     inherit_at_exec(&attr);
-    attr.inherit = attr.enable_on_exec = attr.task = attr.comm = attr.comm_exec = !meter;
-    int fd = event_open(&attr, 0, cpu);
-    if (fd >= 0)
-        arrput(journal->channels, ((struct channel){fd, .meter = meter, .meter_fd = meter_fd}));
-    return fd >= 0;
-}
-
-/* An event that follows a task opens for an offline CPU too, on most kernels, and serves when it returns. */
-static bool open_channels(struct journal *journal, struct meter *meters)
-{
+    attr.task = attr.comm = attr.comm_exec = 1;
     struct cpus present;
     cpus_present(&present);
-    CPU_EACH(cpu, &present)
-        if (!open_channel(journal, cpu, NULL, -1) && errno != ENODEV)
+    CPU_EACH(cpu, &present) {
+        int fd = event_open(&attr, 0, cpu);
+        if (fd >= 0)
+            arrput(journal->channels, ((struct channel){fd}));
+        else if (errno != ENODEV)
             return false;
+    }
     ARRAY_EACH(meter, meters)
         ARRAY_EACH(fd, meter->fds)
-            if (!open_channel(journal, -1, meter, *fd))
-                return false;
+            arrput(journal->channels, ((struct channel){*fd, meter}));
     return true;
 }
 
-static bool map_rings(struct journal *journal, int halvings)
+static size_t ring_bytes(const struct channel *channel, int halvings)
+{
+    return (channel->meter ? METER_RING_BYTES : CPU_RING_BYTES) >> halvings;
+}
+
+static bool fits_budget(const struct journal *journal, int halvings)
+{
+    size_t wanted = 0, budget = BUDGET_BYTES;
+    ARRAY_EACH(channel, journal->channels) {
+        wanted += (size_t)getpagesize() + ring_bytes(channel, halvings);
+        budget += channel->meter ? 0 : BUDGET_PER_CPU_BYTES;
+    }
+    return wanted <= budget;
+}
+
+static bool map_all(struct journal *journal, int halvings)
 {
     bool mapped = true;
-    ARRAY_EACH(channel, journal->channels) {
-        size_t bytes = (channel->meter ? METER_RING_BYTES : CPU_RING_BYTES) >> halvings;
-        mapped = mapped && perf_ring_map(&channel->ring, channel->fd, bytes);
-    }
-    ARRAY_EACH(channel, journal->channels) {
+    ARRAY_EACH(channel, journal->channels)
+        mapped = mapped && perf_ring_map(&channel->ring, channel->fd, ring_bytes(channel, halvings));
+    ARRAY_EACH(channel, journal->channels)
         if (!mapped)
             perf_ring_unmap(&channel->ring);
-    }
     return mapped;
 }
 
-static bool connect_rings(struct journal *journal)
+static bool map_rings(struct journal *journal)
 {
-    int halvings = 0;
-    while (!map_rings(journal, halvings))
-        if (METER_RING_BYTES >> ++halvings < (size_t)getpagesize())
-            return false;
-    journal->is_shrunk = halvings;
-    ARRAY_EACH(channel, journal->channels)
-        if (channel->meter && ioctl(channel->meter_fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd))
-            return false;
-    return true;
+    for (int halvings = 0; METER_RING_BYTES >> halvings >= (size_t)getpagesize(); halvings++) {
+        if (!fits_budget(journal, halvings))
+            continue;
+        if (map_all(journal, halvings))
+            return true;
+        journal->is_shrunk = true;
+    }
+    return false;
 }
 
 struct journal *journal_open(struct meter *meters, struct refusal *refusal)
@@ -119,7 +129,7 @@ struct journal *journal_open(struct meter *meters, struct refusal *refusal)
     AUTO(journal) journal = NEW(journal);
     if (!open_channels(journal, meters))
         *refusal = perf_explain_refusal(errno, false);
-    else if (!connect_rings(journal))
+    else if (!map_rings(journal))
         *refusal = (struct refusal){"no locked memory is left for perf's buffers", LOCKED_MEMORY_REMEDY};
     else
         return TAKE(journal);
@@ -137,8 +147,10 @@ void journal_close(struct journal *journal)
         return;
     ARRAY_EACH(channel, journal->channels) {
         perf_ring_unmap(&channel->ring);
-        release_fd(&channel->fd);
+        if (!channel->meter)
+            release_fd(&channel->fd);
     }
+    release_fd(&journal->anchor_fd);
     arrfree(journal->channels);
     arrfree(journal->entries);
     free(journal);

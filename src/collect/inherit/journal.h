@@ -10,7 +10,8 @@
 
 struct journal;
 
-/* For the next command. The array `meters` must stay where it is. With NULL, `refusal` tells why. */
+/* For the next command. `meters` are per CPU, or NULL, and must outlive it. With NULL, `refusal` tells why.
+ */
 struct journal *journal_open(struct meter *meters, struct refusal *refusal);
 void journal_close(struct journal *journal);
 DEFINE_AUTO(journal, journal_close)

@@ -4,6 +4,7 @@ sources += files(
   'inherit.c',
   'journal.c',
   'meters.c',
+  'rig.c',
   'scan.c',
   'shares.c',
   'slots.c',

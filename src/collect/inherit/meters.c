@@ -27,32 +27,66 @@ static bool covers_all_cpus(const struct event *event)
 
 static void close_meter(struct meter *meter)
 {
-    int saved_errno = errno;
     ARRAY_EACH(fd, meter->fds)
         release_fd(fd);
     arrfree(meter->fds);
-    errno = saved_errno;
 }
 
-bool meters_open(struct meter **meters, const struct event *event, int slot, pid_t tid)
+static bool open_part(struct meter *meter, struct perf_event_attr attr, pid_t tid, int cpu)
 {
-    struct meter meter = {slot, .covers_all = covers_all_cpus(event)};
-    ARRAY_EACH(code, event->codes) {
-        struct perf_event_attr attr = code->attr;
-        attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-        attr.inherit = 1;
-        attr.inherit_stat = !tid;
-        if (!tid)
-            inherit_at_exec(&attr);
-        int fd = event_open(&attr, tid, -1);
-        if (fd < 0) {
-            close_meter(&meter);
-            return false;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.inherit = 1;
+    attr.inherit_stat = cpu >= 0;
+    if (!tid)
+        inherit_at_exec(&attr);
+    int fd = event_open(&attr, tid, cpu);
+    if (fd >= 0)
+        arrput(meter->fds, fd);
+    return fd >= 0;
+}
+
+/* Most kernels take an event for an offline CPU, and it serves when the CPU returns. */
+bool meters_open_per_cpu(struct meter **meters, const struct event *events)
+{
+    struct cpus present, online;
+    cpus_present(&present);
+    cpus_online(&online);
+    for (int slot = 0; slot < arrlen(events); slot++) {
+        if (!events[slot].codes)
+            continue;
+        arrput(*meters, ((struct meter){slot, .covers_all = covers_all_cpus(&events[slot])}));
+        CPU_EACH(cpu, &present) {
+            const struct event_code *code = event_code_for(&events[slot], cpu);
+            if (code && !open_part(&arrlast(*meters), code->attr, 0, cpu) && cpus_has(&online, cpu))
+                return false;
         }
-        arrput(meter.fds, fd);
     }
-    arrput(*meters, meter);
     return true;
+}
+
+static bool open_parts(struct meter *meter, const struct event *event, pid_t tid)
+{
+    ARRAY_EACH(code, event->codes)
+        if (!open_part(meter, code->attr, tid, -1))
+            return false;
+    return true;
+}
+
+/* Procfs and wait4 stand in for the meter of a usage_kind, and know a running thread's usage better. */
+void meters_open(struct meter **meters, struct event *events, pid_t tid)
+{
+    for (int slot = tid ? USAGE_KINDS : 0; slot < arrlen(events); slot++) {
+        if (!events[slot].codes)
+            continue;
+        struct meter meter = {slot, .covers_all = covers_all_cpus(&events[slot])};
+        if (open_parts(&meter, &events[slot], tid)) {
+            arrput(*meters, meter);
+            continue;
+        }
+        if (errno != ESRCH && slot >= USAGE_KINDS)
+            event_give_up(&events[slot], errno);
+        close_meter(&meter);
+    }
 }
 
 void meters_close(struct meter **meters)
