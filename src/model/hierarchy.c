@@ -1,6 +1,7 @@
 #include "model/hierarchy_state.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { HOST_LINE_BYTES = 64 };
 
@@ -25,21 +26,21 @@ const char *hierarchy_fastest_kernel(void)
     return fastest_kernel().name;
 }
 
-static void level_init(struct level *level, const struct level_shape *shape)
+static void level_init(struct level *level, const struct level_shape *shape, unsigned first_level_shift)
 {
     level->ways = shape->ways;
-    level->row_length = (level->ways + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT;
     level->sets = shape->entries / shape->ways;
-    level->unit_shift = __builtin_ctz(shape->unit_bytes);
-    level->set_shift = level->sets & (level->sets - 1) ? -1 : __builtin_ctzll(level->sets);
+    level->set_reciprocal = UINT64_MAX / level->sets + 1;
+    level->shift = __builtin_ctz(shape->unit_bytes) - first_level_shift;
     /* calloc leaves a large level's pages untouched, so a short process pays only for the sets it uses. */
-    level->allocation = xcalloc(level->sets * level->row_length * sizeof *level->rows + HOST_LINE_BYTES, 1);
+    level->allocation =
+        xcalloc((size_t)level->sets * row_length(level->ways) * sizeof *level->rows + HOST_LINE_BYTES, 1);
     level->rows = (uint32_t *)((char *)level->allocation + -(uintptr_t)level->allocation % HOST_LINE_BYTES);
 }
 
 static void level_add_filter(struct level *level)
 {
-    uint64_t classes = level->sets & -level->sets;
+    uint32_t classes = level->sets & -level->sets;
     level->recent_mask = classes - 1;
     level->recent = xcalloc(classes, sizeof *level->recent);
     memset(level->recent, 0xff, classes * sizeof *level->recent); /* no address has this unit */
@@ -48,9 +49,12 @@ static void level_add_filter(struct level *level)
 struct hierarchy *hierarchy_new(const struct hierarchy_shape *shape)
 {
     struct hierarchy *hierarchy = NEW(hierarchy);
+    hierarchy->line_shift = __builtin_ctz(shape->levels[LEVEL_L1D].unit_bytes);
+    hierarchy->page_shift = __builtin_ctz(shape->levels[LEVEL_DTLB].unit_bytes);
     for (int id = 0; id < LEVEL_COUNT; id++)
         if (shape->levels[id].entries)
-            level_init(&hierarchy->levels[id], &shape->levels[id]);
+            level_init(&hierarchy->levels[id], &shape->levels[id],
+                       id < LEVEL_DTLB ? hierarchy->line_shift : hierarchy->page_shift);
     level_add_filter(&hierarchy->levels[LEVEL_L1D]);
     level_add_filter(&hierarchy->levels[LEVEL_DTLB]);
     hierarchy->prefetch = shape->prefetch;

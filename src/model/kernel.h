@@ -1,206 +1,168 @@
 /* The passes that take a piece of a trace through the hierarchy. Each kernel_*.c compiles them for its
- * instruction set: it defines KERNEL_INLINE and row_touch, which does what row_touch_scalar does, and then
- * includes this file. tests/unit/hierarchy_test.c holds the plain twin.
+ * instruction set: it defines KERNEL_TARGET and its own list_lines, keep_different and row_touch (see
+ * steps.h), and then includes this file. tests/unit/hierarchy_test.c holds the plain twin.
  *
- * For the caches, and then again for the TLB:
- *   1. Drop the accesses to the unit last used in their set. That is most of them.
- *   2. Look the rest up in the first level, and list the misses.
- *   3. Walk the misses through the outer levels. */
+ * The piece becomes a list of lines, and each pass shortens the list: first by the uses that cannot change a
+ * set, then by each level's hits. A pass only marks entries, and keep_different then drops them. That is
+ * because a load may have to wait for the addresses of all stores before it, so a store whose address
+ * depends on a look-up would put the look-ups in single file. */
 #pragma once
 
-#include "model/hierarchy_state.h"
+#include "model/steps.h"
 
-enum { GROUP = 8, MISSED_FIRST = 1, MISSED_SECOND = 2 };
+#include <string.h>
 
-struct piece {
-    const uint64_t *addresses;
-    const uint8_t *kinds;
-    size_t count;
-    uint8_t spans[PIECE_ACCESSES];        /* not 0 if the access lies in two L1D lines */
-    uint64_t chosen[PIECE_ACCESSES / 64]; /* a bit for each access that passed the filter */
-};
-
-struct miss {
-    uint16_t access; /* its index in the piece */
-    uint16_t units;  /* MISSED_FIRST, MISSED_SECOND or both */
-};
-
-KERNEL_INLINE uint64_t last_byte(const struct piece *piece, size_t access)
+KERNEL_INLINE unsigned count_loads(struct access_batch piece)
 {
-    return piece->addresses[access] + piece->kinds[access] % ACCESS_MAX_BYTES;
-}
-
-KERNEL_INLINE uint32_t *level_row(const struct level *level, uint64_t address, uint32_t *tag)
-{
-    uint64_t unit = address >> level->unit_shift;
-    uint64_t round =
-        __builtin_expect(level->set_shift >= 0, 1) ? unit >> level->set_shift : unit / level->sets;
-    *tag = (uint32_t)round + 1;
-    return level->rows + (unit - round * level->sets) * level->row_length;
-}
-
-KERNEL_INLINE bool level_touch(const struct level *level, uint64_t address)
-{
-    uint32_t tag, *row = level_row(level, address, &tag);
-    return row_touch(row, level->ways, tag);
-}
-
-/* Fills in `spans`, and returns the number of loads. The compiler vectorises it. */
-KERNEL_INLINE unsigned survey(struct piece *piece, unsigned line_shift)
-{
-    const uint64_t *restrict addresses = piece->addresses;
-    const uint8_t *restrict kinds = piece->kinds;
-    uint8_t *restrict spans = piece->spans;
-    /* Lines of more than 256 bytes get some false marks, which only cost time. */
-    uint8_t line_mask = (uint8_t)((1U << line_shift) - 1);
-    uint16_t stores = 0;
-    size_t count = piece->count;
-    for (size_t i = 0; i < count; i++) {
-        spans[i] = (uint8_t)(~addresses[i] & line_mask) < (uint8_t)(kinds[i] % ACCESS_MAX_BYTES);
-        stores += kinds[i] / ACCESS_STORE;
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t stores = 0, i = 0;
+    for (uint64_t kinds; i + sizeof kinds <= piece.count; i += sizeof kinds) {
+        memcpy(&kinds, piece.kinds + i, sizeof kinds);
+        stores += (kinds / ACCESS_STORE & ones) * ones >> 56; /* the sum of eight bytes */
     }
-    return count - stores;
+    for (; i < piece.count; i++)
+        stores += piece.kinds[i] / ACCESS_STORE;
+    return piece.count - stores;
 }
 
-KERNEL_INLINE bool is_news(const struct level *level, uint64_t unit)
+/* How many loads have an entry in the list. */
+KERNEL_INLINE unsigned count_listed_loads(const struct list *list, const uint8_t *kinds)
 {
-    uint64_t *recent = &level->recent[unit & level->recent_mask];
-    bool differs = *recent != unit;
-    *recent = unit;
-    return differs;
+    unsigned loads = 0;
+    uint32_t previous = NO_ACCESS;
+    for (size_t i = 0; i < list->count; i++) {
+        uint32_t access = list->accesses[i] == NO_ACCESS ? previous : list->accesses[i];
+        loads += (access != previous) & (kinds[access == NO_ACCESS ? 0 : access] < ACCESS_STORE);
+        previous = access;
+    }
+    return loads;
 }
 
-/* The filter's bits for a whole group in which no access spans two lines. All addresses are loaded before the
- * table is touched, because a load may have to wait for the addresses of the stores before it. */
-KERNEL_INLINE unsigned filter_plain_group(const struct level *level, const uint64_t *addresses)
+KERNEL_INLINE void drop_repeats(struct list *list)
 {
-    uint64_t units[GROUP];
-    unsigned bits = 0;
+    uint32_t *before = (uint32_t *)((char *)list + offsetof(struct list, units)) - 1;
+    *before = list->count ? ~list->units[0] : 0;
+    keep_different(list, before);
+}
+
+KERNEL_INLINE uint32_t replace_recent(uint32_t *recent, uint32_t mask, uint32_t unit)
+{
+    uint32_t earlier = recent[unit & mask];
+    recent[unit & mask] = unit;
+    return earlier;
+}
+
+/* Drops each use of the unit that was last used in its set. */
+KERNEL_INLINE void drop_most_recent(const struct level *level, struct list *list)
+{
+    uint32_t earlier[2 * PIECE_ACCESSES + GROUP], *recent = level->recent, mask = level->recent_mask;
+    size_t i = 0, count = list->count;
+    for (; i + GROUP <= count; i += GROUP) {
+        uint32_t units[GROUP]; /* all loaded before the table is touched */
 #pragma GCC unroll 8
-    for (int i = 0; i < GROUP; i++)
-        units[i] = addresses[i] >> level->unit_shift;
+        for (int lane = 0; lane < GROUP; lane++)
+            units[lane] = __atomic_load_n(&list->units[i + lane], __ATOMIC_RELAXED);
 #pragma GCC unroll 8
-    for (int i = 0; i < GROUP; i++)
-        bits |= (unsigned)is_news(level, units[i]) << i;
-    return bits;
-}
-
-KERNEL_INLINE unsigned filter_any_group(const struct level *level, const struct piece *piece, size_t start)
-{
-    unsigned bits = 0;
-    for (size_t i = start; i < start + GROUP && i < piece->count; i++) {
-        bool first = is_news(level, piece->addresses[i] >> level->unit_shift);
-        bool second = is_news(level, last_byte(piece, i) >> level->unit_shift);
-        bits |= (unsigned)(first | second) << (i - start);
+        for (int lane = 0; lane < GROUP; lane++)
+            __atomic_store_n(&earlier[i + lane], replace_recent(recent, mask, units[lane]), __ATOMIC_RELAXED);
     }
-    return bits;
+    for (; i < count; i++)
+        earlier[i] = replace_recent(recent, mask, list->units[i]);
+    keep_different(list, earlier);
 }
 
-KERNEL_INLINE void filter(const struct level *level, struct piece *piece)
+/* The unit's set is the unit modulo the sets: the fraction of unit / sets, times the sets. */
+KERNEL_INLINE uint32_t *row_of(const struct level *level, unsigned ways, uint32_t unit)
 {
-    uint64_t word = 0;
-    for (size_t start = 0; start < piece->count; start += GROUP) {
-        uint64_t spans = 1;
-        if (start + GROUP <= piece->count)
-            memcpy(&spans, piece->spans + start, GROUP);
-        uint64_t bits = spans ? filter_any_group(level, piece, start)
-                              : filter_plain_group(level, piece->addresses + start);
-        word = (start % 64 ? word : 0) | bits << start % 64;
-        piece->chosen[start / 64] = word;
-    }
+    uint64_t set = (unsigned __int128)(level->set_reciprocal * unit) * level->sets >> 64;
+    return level->rows + set * row_length(ways);
 }
 
-/* Passes 1 and 2. Returns the number of misses. The level comes by value, so that its fields stay in
- * registers across the stores to its tables. */
-KERNEL_INLINE size_t run_first_level(struct level level, struct piece *piece, struct miss *misses)
+/* The level comes by value, so that its fields stay in registers across the stores to its rows. */
+KERNEL_INLINE void mark_hits(struct level level, unsigned ways, const struct list *list, uint32_t *marks)
 {
-    filter(&level, piece);
-    size_t count = 0;
-    for (size_t start = 0; start < piece->count; start += 64) {
-        for (uint64_t bits = piece->chosen[start / 64]; bits; bits &= bits - 1) {
-            size_t access = start + __builtin_ctzll(bits);
-            uint64_t address = piece->addresses[access];
-            bool spans = piece->spans[access];
-            unsigned units = level_touch(&level, address) ? 0 : MISSED_FIRST;
-            if (spans && !level_touch(&level, last_byte(piece, access)))
-                units |= MISSED_SECOND;
-            misses[count] = (struct miss){access, units};
-            count += units != 0;
-        }
-    }
-    return count;
-}
-
-/* Brings a line into the outer caches. Returns how many of the two lacked it. */
-KERNEL_INLINE unsigned fetch_line(const struct level *levels, uint64_t address)
-{
-    if (levels[LEVEL_L2].rows && level_touch(&levels[LEVEL_L2], address))
-        return 0;
-    return level_touch(&levels[LEVEL_LLC], address) ? 1 : 2;
-}
-
-KERNEL_INLINE unsigned demand_line(struct hierarchy *hierarchy, uint64_t address)
-{
-    unsigned depth = fetch_line(hierarchy->levels, address);
-    if (hierarchy->prefetch) {
-        unsigned line_shift = hierarchy->levels[LEVEL_L1D].unit_shift;
-        struct prefetch_run run = prefetcher_observe(&hierarchy->prefetcher, address, line_shift);
-        for (int i = 0; i < run.count; i++)
-            fetch_line(hierarchy->levels, (uint64_t)(run.first + i * run.step) << line_shift);
-    }
-    return depth;
-}
-
-KERNEL_INLINE void run_caches(struct hierarchy *hierarchy, struct piece *piece, struct load_counts *counts)
-{
-    struct miss misses[PIECE_ACCESSES];
-    size_t count = run_first_level(hierarchy->levels[LEVEL_L1D], piece, misses);
-    /* The last level's rows do not fit in the real inner caches: ask for them all before the first is used.
-     */
+    size_t count = list->count;
+    uint32_t *next_row = count ? row_of(&level, ways, list->units[0] >> level.shift) : NULL;
     for (size_t i = 0; i < count; i++) {
-        uint32_t tag;
-        __builtin_prefetch(
-            level_row(&hierarchy->levels[LEVEL_LLC], piece->addresses[misses[i].access], &tag));
-    }
-    for (size_t i = 0; i < count; i++) {
-        size_t access = misses[i].access;
-        unsigned depth =
-            misses[i].units & MISSED_FIRST ? demand_line(hierarchy, piece->addresses[access]) : 0;
-        if (misses[i].units & MISSED_SECOND) {
-            unsigned second = demand_line(hierarchy, last_byte(piece, access));
-            depth = second > depth ? second : depth;
-        }
-        bool is_load = !(piece->kinds[access] & ACCESS_STORE);
-        counts->misses[LEVEL_L1D] += is_load;
-        counts->misses[LEVEL_L2] += is_load & (depth > 0);
-        counts->misses[LEVEL_LLC] += is_load & (depth > 1);
+        uint32_t unit = list->units[i], *row = next_row;
+        next_row = row_of(&level, ways, list->units[i + 1] >> level.shift);
+        marks[i] = unit + !row_touch(row, ways, ~(unit >> level.shift));
     }
 }
 
-KERNEL_INLINE void run_tlb(struct hierarchy *hierarchy, struct piece *piece, struct load_counts *counts)
+/* Looks each entry up, and keeps the misses. The usual numbers of ways get code of their own. */
+KERNEL_FUNCTION void drop_hits(const struct level *level, struct list *list)
 {
-    struct miss misses[PIECE_ACCESSES];
-    size_t count = run_first_level(hierarchy->levels[LEVEL_DTLB], piece, misses);
-    const struct level *outer = &hierarchy->levels[LEVEL_STLB];
-    for (size_t i = 0; i < count; i++) {
-        size_t access = misses[i].access;
-        bool walks = misses[i].units & MISSED_FIRST && !level_touch(outer, piece->addresses[access]);
-        if (misses[i].units & MISSED_SECOND)
-            walks |= !level_touch(outer, last_byte(piece, access));
-        bool is_load = !(piece->kinds[access] & ACCESS_STORE);
-        counts->misses[LEVEL_DTLB] += is_load;
-        counts->misses[LEVEL_STLB] += is_load & walks;
+    uint32_t marks[LIST_CAPACITY + GROUP];
+    if (level->ways == 4)
+        mark_hits(*level, 4, list, marks);
+    else if (level->ways == 8)
+        mark_hits(*level, 8, list, marks);
+    else if (level->ways == 12)
+        mark_hits(*level, 12, list, marks);
+    else if (level->ways == 16)
+        mark_hits(*level, 16, list, marks);
+    else
+        mark_hits(*level, level->ways, list, marks);
+    keep_different(list, marks);
+}
+
+KERNEL_INLINE void append(struct list *list, uint32_t unit, uint32_t access)
+{
+    list->units[list->count] = unit;
+    list->accesses[list->count++] = access;
+}
+
+/* Copies the first level's misses, each followed by what it makes the prefetcher fetch. */
+KERNEL_INLINE void add_prefetches(struct hierarchy *hierarchy, const struct list *misses, struct list *all)
+{
+    all->count = 0;
+    for (size_t i = 0; i < misses->count; i++) {
+        append(all, misses->units[i], misses->accesses[i]);
+        struct prefetch_run run =
+            prefetcher_observe(&hierarchy->prefetcher, misses->units[i], hierarchy->line_shift);
+        for (int line = 0; line < run.count; line++)
+            append(all, run.first + line * run.step, NO_ACCESS);
     }
 }
 
-KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch batch,
+KERNEL_INLINE void run_level(struct hierarchy *hierarchy, enum level_id id, struct list *list,
+                             const uint8_t *kinds, struct load_counts *counts)
+{
+    const struct level *level = &hierarchy->levels[id];
+    if (level->recent)
+        drop_most_recent(level, list);
+    if (level->rows)
+        drop_hits(level, list);
+    counts->misses[id] += count_listed_loads(list, kinds);
+}
+
+KERNEL_INLINE void list_pages(const struct list *lines, unsigned shift, struct list *pages)
+{
+    size_t count = pages->count = lines->count;
+    for (size_t start = 0; start < count; start += GROUP) /* whole groups, which the compiler vectorises */
+        for (size_t i = start; i < start + GROUP; i++)
+            pages->units[i] = lines->units[i] >> shift;
+    memcpy(pages->accesses, lines->accesses, count * sizeof *lines->accesses);
+}
+
+KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch piece,
                               struct load_counts *counts)
 {
-    struct piece piece; /* no initialiser: it would clear the arrays */
-    piece.addresses = batch.addresses;
-    piece.kinds = batch.kinds;
-    piece.count = batch.count;
-    counts->loads += survey(&piece, hierarchy->levels[LEVEL_L1D].unit_shift);
-    run_caches(hierarchy, &piece, counts);
-    run_tlb(hierarchy, &piece, counts);
+    struct list lines, other;
+    counts->loads += count_loads(piece);
+    list_lines(&lines, piece, hierarchy->line_shift);
+    drop_repeats(&lines);
+
+    list_pages(&lines, hierarchy->page_shift - hierarchy->line_shift, &other);
+    drop_repeats(&other);
+    run_level(hierarchy, LEVEL_DTLB, &other, piece.kinds, counts);
+    run_level(hierarchy, LEVEL_STLB, &other, piece.kinds, counts);
+
+    run_level(hierarchy, LEVEL_L1D, &lines, piece.kinds, counts);
+    if (hierarchy->prefetch)
+        add_prefetches(hierarchy, &lines, &other);
+    struct list *outer = hierarchy->prefetch ? &other : &lines;
+    run_level(hierarchy, LEVEL_L2, outer, piece.kinds, counts);
+    run_level(hierarchy, LEVEL_LLC, outer, piece.kinds, counts);
 }

@@ -1,11 +1,13 @@
 /* The kernel for arm64: one compare and one shift for each four ways, and no branch on where the tag was
  * found. */
-#include "model/hierarchy_state.h"
+#include "model/steps.h"
 
 #ifdef __aarch64__
 #include <arm_neon.h>
 
-#define KERNEL_INLINE static inline __attribute__((always_inline))
+#define KERNEL_TARGET
+#define list_lines(list, piece, line_shift) list_lines_plain(list, piece, 0, line_shift)
+#define keep_different keep_different_plain
 
 KERNEL_INLINE uint32x4_t way_numbers(unsigned first)
 {
@@ -39,7 +41,7 @@ KERNEL_INLINE bool row_touch(uint32_t *row, unsigned ways, uint32_t tag)
         return row_touch_vectors(row, 8, ways, tag);
     if (ways <= VECTOR_MAX_WAYS)
         return row_touch_vectors(row, ways, ways, tag);
-    return row_touch_scalar(row, ways, tag);
+    return row_touch_plain(row, ways, tag);
 }
 
 #include "model/kernel.h"

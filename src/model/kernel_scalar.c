@@ -1,6 +1,8 @@
 /* The kernel for any CPU. */
-#define KERNEL_INLINE static inline __attribute__((always_inline))
-#define row_touch row_touch_scalar
+#define KERNEL_TARGET
+#define list_lines(list, piece, line_shift) list_lines_plain(list, piece, 0, line_shift)
+#define keep_different keep_different_plain
+#define row_touch row_touch_plain
 #include "model/kernel.h"
 
 void run_piece_scalar(struct hierarchy *hierarchy, struct access_batch piece, struct load_counts *counts)

@@ -8,7 +8,6 @@ enum {
     MAX_STRIDE_BYTES = 2048,
     MAX_STREAM_STEP = 3, /* a stream may skip two lines */
     DISTANCE_STEPS = 8,
-    MAX_PER_MISS = 4,
 };
 
 static struct stream *stream_of(struct prefetcher *prefetcher, uint64_t region)
@@ -34,7 +33,7 @@ static struct prefetch_run run_ahead(struct stream *stream, int64_t step)
     int64_t ahead = step != stream->step ? 0 : step == 1 ? lead : lead / step;
     if (ahead < 0)
         ahead = 0;
-    int64_t count = DISTANCE_STEPS - ahead < MAX_PER_MISS ? DISTANCE_STEPS - ahead : MAX_PER_MISS;
+    int64_t count = DISTANCE_STEPS - ahead < PREFETCH_MAX_LINES ? DISTANCE_STEPS - ahead : PREFETCH_MAX_LINES;
     stream->step = step;
     stream->frontier = stream->last + (ahead + count) * step;
     return (struct prefetch_run){stream->last + (ahead + 1) * step, step, (int)count};
@@ -54,10 +53,9 @@ static void hand_over(struct prefetcher *prefetcher, const struct stream *stream
     next->region = region;
 }
 
-struct prefetch_run prefetcher_observe(struct prefetcher *prefetcher, uint64_t address, unsigned line_shift)
+struct prefetch_run prefetcher_observe(struct prefetcher *prefetcher, uint32_t line, unsigned line_shift)
 {
-    uint64_t region = address >> REGION_SHIFT;
-    int64_t line = (int64_t)(address >> line_shift);
+    uint64_t region = (uint64_t)line << line_shift >> REGION_SHIFT;
     struct stream *stream = stream_of(prefetcher, region);
     struct prefetch_run run = {0};
     if (stream->region != region) {

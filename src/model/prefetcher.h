@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { PREFETCH_STREAMS = 64 };
+enum { PREFETCH_STREAMS = 64, PREFETCH_MAX_LINES = 4 };
 
 /* Positions and steps are in lines. */
 struct stream {
@@ -22,8 +22,8 @@ struct prefetcher {
 /* The lines first, first + step, and so on. */
 struct prefetch_run {
     int64_t first, step;
-    int count;
+    int count; /* at most PREFETCH_MAX_LINES */
 };
 
 /* Tells of a first-level miss, and returns what to fetch. */
-struct prefetch_run prefetcher_observe(struct prefetcher *prefetcher, uint64_t address, unsigned line_shift);
+struct prefetch_run prefetcher_observe(struct prefetcher *prefetcher, uint32_t line, unsigned line_shift);
