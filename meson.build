@@ -16,5 +16,6 @@ add_project_arguments(
 )
 
 subdir('src')
+executable('memgazer', cli_sources, dependencies: core)
 subdir('inject')
 subdir('tests')

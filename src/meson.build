@@ -29,3 +29,5 @@ core = declare_dependency(
   include_directories: includes,
   dependencies: libraries,
 )
+
+subdir('cli')

@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'analysis.c',
+  'counts.c',
+  'groups.c',
+  'metrics.c',
+  'totals.c',
+)

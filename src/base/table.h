@@ -32,6 +32,7 @@ struct column {
     enum unit unit;
     int rank;
     const char *beside; /* in totals: the column on whose line text shows this one */
+    const char *remark; /* the words after it there, if not the label; a constant */
 };
 
 struct table {

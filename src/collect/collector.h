@@ -9,6 +9,8 @@
 
 #include <sys/resource.h>
 
+enum { DEFAULT_MAX_THREADS = 32768 };
+
 struct collect_settings {
     struct event_request events;
     struct simulate_settings simulate;
@@ -30,8 +32,11 @@ struct collect_context {
     struct recording *recording;
     struct launch_plan *launch; /* NULL without a command */
     pid_t child;                /* the command's process, from `start` on; else 0 */
+    int64_t zero_ns;            /* time zero, likewise */
     struct probes *probes;      /* the BPF object, if a collector uses BPF */
     struct tasks *tasks;        /* the threads that BPF follows, likewise */
+    const char *bpf_failure;    /* why BPF is not in use, if it was tried */
+    bool target_gone;           /* a collector sets it to end the run */
 };
 
 /* The command's end, as wait4 tells it. */
@@ -43,10 +48,13 @@ struct command_end {
 struct collector {
     const char *name;
     bool uses_bpf;
+    const struct collector *without_bpf; /* what stands in for it where BPF is refused, or NULL */
     /* Before the command's process exists. Returns the state that the other hooks get, or NULL. */
     void *(*create)(struct collect_context *context);
     /* Before the BPF object is loaded: choose programs, size maps, set constants. */
     bool (*configure)(void *self);
+    /* The BPF programs are loaded, and those with a fixed hook are attached. Slow set-up belongs here. */
+    bool (*attach)(void *self);
     /* The command's process exists, and waits to exec. Time zero has been fixed. */
     bool (*start)(void *self);
     /* At least every 50 ms: empty buffers that would overflow before the interval ends. */

@@ -1,3 +1,5 @@
-sources += files()
+subdir('counters')
 subdir('inherit')
+subdir('probes')
 subdir('simulate')
+subdir('tasks')

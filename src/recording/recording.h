@@ -11,6 +11,8 @@ enum {
     RECORDING_FORMAT = 1,
 };
 
+#define RECORDING_DEFAULT_PATH "memgazer.gaze"
+
 struct recording;
 
 /* With a NULL path it lives in memory, and spills to a nameless temporary file if it grows large. A file

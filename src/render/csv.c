@@ -48,11 +48,16 @@ bool render_csv(const struct report *report, const struct render_options *option
     if (!table)
         return false;
     int columns = table_column_count(table);
+    /* The rows of a series say which interval they are of. */
+    bool timed = report->is_interval && strcmp(table->name, "intervals") != 0;
+    fputs(timed && !options->continues ? "interval_start_ns," : "", out);
     for (int column = 0; column < columns && !options->continues; column++) {
         put_text(table->columns[column].name, out);
         fputc(column + 1 < columns ? ',' : '\n', out);
     }
     for (int row = 0; row < table_row_count(table); row++) {
+        if (timed)
+            fprintf(out, "%" PRId64 ",", table_get(report->run, 0, "start_ns").integer);
         for (int column = 0; column < columns; column++) {
             put_cell(table_cell(table, row, column), out);
             fputc(column + 1 < columns ? ',' : '\n', out);

@@ -47,11 +47,7 @@ const struct table *render_choose_table(const struct report *report, const struc
         return arrlen(report->tables) ? report->tables[0] : report->totals;
     }
     const struct table *found = report_find_table(report, options->table);
-    if (!found) {
-        AUTO_FREE char *names = xstrdup("totals");
-        ARRAY_EACH(table, report->tables)
-            text_append(&names, ", %s", (*table)->name);
-        error_set(ERROR_USAGE, "this report has no table '%s'. It has %s", options->table, names);
-    }
+    if (!found)
+        error_set(ERROR_USAGE, "this report has no table '%s'", options->table);
     return found;
 }

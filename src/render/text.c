@@ -38,8 +38,8 @@ static char *remarks_beside(const struct table *totals, const char *name)
             table_cell(totals, 0, i).type == CELL_NULL)
             continue;
         AUTO_FREE char *value = cell_display(table_cell(totals, 0, i), column->unit);
-        text_append(&remarks, "%s%s%s%s", remarks ? ", " : "", value, *column->label ? " " : "",
-                    column->label);
+        const char *words = column->remark ? column->remark : column->label;
+        text_append(&remarks, "%s%s%s%s", remarks ? ", " : "", value, *words ? " " : "", words);
     }
     return remarks;
 }

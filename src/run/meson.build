@@ -1,1 +1,8 @@
-sources += files()
+sources += files(
+  'collectors.c',
+  'facts.c',
+  'heritage.c',
+  'launch.c',
+  'run.c',
+  'tree.c',
+)

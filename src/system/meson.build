@@ -1,5 +1,6 @@
 sources += files(
   'caches.c',
+  'cgroups.c',
   'cpus.c',
   'event_names.c',
   'event_plan.c',

@@ -1,0 +1,150 @@
+#include "analysis/view.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <string.h>
+
+const char *const GROUPING_NAMES[GROUPING_COUNT] = {"process", "thread", "name", "cgroup", "cpu"};
+
+static const struct {
+    bool (*add)(struct analysis *analysis);
+    const char *tables; /* each after a space */
+} VIEWS[] = {
+    {view_totals, " totals run machine lost"},
+    {view_groups, " processes threads names cgroups cpus intervals"},
+};
+
+bool analysis_check_table(const char *name)
+{
+    AUTO_FREE char *all = NULL;
+    for (size_t i = 0; i < COUNT_OF(VIEWS); i++)
+        text_append(&all, "%s", VIEWS[i].tables);
+    AUTO_FREE char *copy = xstrdup(all);
+    for (char *rest = copy + 1, *each; (each = strsep(&rest, " "));)
+        if (!strcmp(each, name))
+            return true;
+    return fail_usage("there is no table '%s'. The tables are:%s", name, all);
+}
+
+int64_t analysis_last_interval(struct recording *recording)
+{
+    return EXECUTE(recording, "SELECT max(id) FROM intervals");
+}
+
+int64_t analysis_next_interval(struct recording *recording, int64_t after)
+{
+    return EXECUTE(recording, "SELECT min(id) FROM intervals WHERE id > ?", AS_INTEGER(after));
+}
+
+bool analysis_wants(const struct analysis *analysis, const char *table)
+{
+    const struct view_options *options = analysis->options;
+    return options->table ? !strcmp(options->table, table) : options->every_table;
+}
+
+static void add_facts(struct recording *recording, struct table *table)
+{
+    AUTO(query)
+    query =
+        QUERY(recording, "SELECT substr(key, length(?1) + 2), value FROM facts WHERE key LIKE ?1 || '._%'",
+              AS_TEXT(table->name));
+    while (query_next(query))
+        if (table_find_column(table, query_text(query, 0)) < 0)
+            table_add_field(table, (struct column){query_text(query, 0), .rank = RANK_ALWAYS},
+                            query_cell(query, 1));
+}
+
+static void add_run(struct analysis *analysis)
+{
+    struct report *report = analysis->report;
+    table_add_field(report->run, (struct column){"start_ns", "start", UNIT_NS, RANK_ALWAYS},
+                    cell_integer(analysis->start_ns));
+    table_add_field(report->run, (struct column){"duration_ns", "duration", UNIT_NS, RANK_ALWAYS},
+                    cell_integer(analysis->end_ns - analysis->start_ns));
+    /* An interval reads the same whether it is shown as it ends or from the finished recording. */
+    if (analysis->last_interval < analysis_last_interval(analysis->recording)) {
+        table_add_field(report->run, (struct column){"exit_status"}, cell_null());
+        table_add_field(report->run, (struct column){"ended_by"}, cell_null());
+    }
+    add_facts(analysis->recording, report->run);
+    add_facts(analysis->recording, report->machine);
+    AUTO(query) query = QUERY(analysis->recording, "SELECT argument || '' FROM command ORDER BY position");
+    while (query_next(query))
+        arrput(report->command, xstrdup(query_text(query, 0)));
+    if (report->command)
+        arrput(report->command, NULL);
+}
+
+static char *make_title(const struct analysis *analysis)
+{
+    enum { TARGET_WIDTH = 200 };
+    const struct table *run = analysis->report->run;
+    if (analysis->report->is_interval)
+        return xasprintf("%.3f to %.3f s", (double)analysis->start_ns / 1e9, (double)analysis->end_ns / 1e9);
+    struct cell target = table_get(run, 0, "target"), status = table_get(run, 0, "exit_status");
+    AUTO_FREE char *name = text_printable(target.type == CELL_TEXT ? target.text : "a recording");
+    int shown = (int)text_fit(name, TARGET_WIDTH);
+    char *title = xasprintf("memgazer: %.*s%s, %s", shown, name, name[shown] ? "..." : "",
+                            format_quantity((double)(analysis->end_ns - analysis->start_ns), UNIT_NS).text);
+    if (status.type == CELL_INTEGER && status.integer)
+        text_append(&title, ", exit status %lld", (long long)status.integer);
+    return title;
+}
+
+static void add_losses(struct analysis *analysis)
+{
+    static const char *const kinds[] = {"events", "stacks", "threads"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        int64_t count =
+            EXECUTE(analysis->recording,
+                    "SELECT sum(count) FROM losses WHERE interval_id BETWEEN ? AND ? AND what = ?",
+                    PERIOD(analysis), AS_TEXT(kinds[i]));
+        table_add_field(analysis->report->lost, (struct column){kinds[i], NULL, UNIT_COUNT, RANK_ALWAYS},
+                        cell_integer(count));
+    }
+}
+
+static void add_notes(struct analysis *analysis)
+{
+    AUTO(query) query = QUERY(analysis->recording, "SELECT text || '' FROM notes ORDER BY id");
+    while (query_next(query))
+        report_add_note(analysis->report, "%s", query_text(query, 0));
+    if (!analysis->report->is_interval && table_get(analysis->report->run, 0, "ended_by").type == CELL_NULL)
+        report_add_note(analysis->report, "The recording stops before the run did: memgazer was killed, or "
+                                          "is still writing it.");
+}
+
+static void find_period(struct analysis *analysis)
+{
+    int64_t only = analysis->options->interval;
+    analysis->first_interval = only ? only : 1;
+    analysis->last_interval = only ? only : analysis_last_interval(analysis->recording);
+    AUTO(query)
+    query =
+        QUERY(analysis->recording,
+              "SELECT min(start_ns), max(end_ns) FROM intervals WHERE id BETWEEN ? AND ?", PERIOD(analysis));
+    if (query_next(query)) {
+        analysis->start_ns = query_integer(query, 0);
+        analysis->end_ns = query_integer(query, 1);
+    }
+}
+
+struct report *analyse(struct recording *recording, const struct view_options *options)
+{
+    AUTO(report) report = report_create(NULL);
+    struct analysis analysis = {recording, options, report};
+    report->is_interval = options->interval != 0;
+    find_period(&analysis);
+    if (analysis.start_ns < 0 || analysis.end_ns < analysis.start_ns)
+        return fail_null("the recording is damaged: its time runs backwards");
+    add_run(&analysis);
+    report->title = make_title(&analysis);
+    add_losses(&analysis);
+    add_notes(&analysis);
+    bool fine = true;
+    for (size_t i = 0; fine && i < COUNT_OF(VIEWS); i++)
+        fine = VIEWS[i].add(&analysis);
+    return recording_check(recording) && fine ? TAKE(report) : NULL;
+}

@@ -1,0 +1,24 @@
+/* From a recording to a report. A view adds the totals, tables and findings that it can make of the
+ * recording; none reads the live system. */
+#pragma once
+
+#include "base/report.h"
+#include "recording/recording.h"
+
+enum grouping { BY_PROCESS, BY_THREAD, BY_NAME, BY_CGROUP, BY_CPU, GROUPING_COUNT };
+
+extern const char *const GROUPING_NAMES[GROUPING_COUNT];
+
+struct view_options {
+    enum grouping by;
+    int64_t interval;  /* the id of the one interval to show; 0 for the whole run */
+    bool every_table;  /* also the tables that text hides, which may be large */
+    const char *table; /* one of those that is wanted anyway, or NULL */
+};
+
+struct report *analyse(struct recording *recording, const struct view_options *options);
+/* Fails with ERROR_USAGE if no view makes a table of that name. */
+bool analysis_check_table(const char *name);
+/* Each gives an interval's id, or 0 if there is none. */
+int64_t analysis_last_interval(struct recording *recording);
+int64_t analysis_next_interval(struct recording *recording, int64_t after);

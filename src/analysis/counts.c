@@ -1,0 +1,140 @@
+#include "analysis/counts.h"
+
+#include "base/array.h"
+
+#include <sys/param.h>
+
+enum { COUNTERS_MAX = 256 }; /* far more than a run can have: it bounds what a damaged file can cost */
+
+static struct counter read_counter(struct query *query)
+{
+    struct source source = {source_kind_from_name(query_text(query, 3)), query_text(query, 4),
+                            query_text(query, 5), query_text(query, 6), query_text(query, 7)};
+    return (struct counter){query_integer(query, 0), xstrdup(query_text(query, 1)),
+                            unit_from_name(query_text(query, 2)), source_copy(source),
+                            query_integer(query, 8) != 0};
+}
+
+static void release_counter(struct counter *counter)
+{
+    free(counter->name);
+    source_release(&counter->source);
+}
+
+struct counters *counters_read(struct recording *recording)
+{
+    struct counters *counters = NEW(counters);
+    for (int id = 0; id < METRIC_RECORDED_COUNT; id++) {
+        struct source missing = {SOURCE_UNAVAILABLE, .reason = "not collected in this run"};
+        arrput(counters->all,
+               ((struct counter){0, xstrdup(METRICS[id].name), METRICS[id].unit, source_copy(missing)}));
+    }
+    AUTO(query)
+    query = QUERY(recording,
+                  "SELECT id, name, unit, source, event, note, reason, remedy, has_gaps "
+                  "FROM counters WHERE name NOT NULL AND unit NOT NULL ORDER BY id LIMIT ?",
+                  AS_INTEGER(COUNTERS_MAX));
+    while (query_next(query)) {
+        const struct metric *metric = metric_find(query_text(query, 1));
+        if (!metric) {
+            arrput(counters->all, read_counter(query));
+        } else if (metric->formula == FORMULA_RECORDED) {
+            release_counter(&counters->all[metric - METRICS]);
+            counters->all[metric - METRICS] = read_counter(query);
+        }
+    }
+    return counters;
+}
+
+void counters_free(struct counters *counters)
+{
+    if (!counters)
+        return;
+    ARRAY_EACH(counter, counters->all)
+        release_counter(counter);
+    arrfree(counters->all);
+    free(counters);
+}
+
+struct sums *sums_create(const struct counters *counters)
+{
+    struct sums *sums = NEW(sums);
+    sums->counters = counters;
+    return sums;
+}
+
+void sums_free(struct sums *sums)
+{
+    if (!sums)
+        return;
+    for (ptrdiff_t i = 0; i < hmlen(sums->by_key); i++)
+        free(sums->by_key[i].value);
+    hmfree(sums->by_key);
+    free(sums);
+}
+
+struct sum *sums_at(struct sums *sums, int64_t key)
+{
+    struct sum *found = hmget(sums->by_key, key);
+    if (!found) {
+        found = xcalloc(arrlenu(sums->counters->all), sizeof *found);
+        hmput(sums->by_key, key, found);
+    }
+    return found;
+}
+
+static void accumulate(int64_t *total, int64_t more)
+{
+    if (__builtin_add_overflow(*total, MAX(more, 0), total))
+        *total = INT64_MAX;
+}
+
+static void add_sum(struct sum *sums, ptrdiff_t index, struct sum more)
+{
+    struct sum *sum = &sums[index];
+    sum->seen |= more.seen;
+    if (index == METRIC_PEAK_RSS_BYTES) {
+        sum->value = MAX(sum->value, more.value);
+        return;
+    }
+    accumulate(&sum->value, more.value);
+    accumulate(&sum->enabled_ns, more.enabled_ns);
+    accumulate(&sum->running_ns, more.running_ns);
+}
+
+void sums_add_counts(struct sums *sums, const struct analysis *analysis, const char *sql)
+{
+    const struct counter *all = sums->counters->all;
+    AUTO(query) query = QUERY(analysis->recording, sql, PERIOD(analysis));
+    while (query_next(query)) {
+        int64_t id = query_integer(query, 1);
+        struct sum more = {query_integer(query, 2), query_integer(query, 3), query_integer(query, 4), true};
+        ARRAY_EACH(counter, all)
+            if (counter->id == id)
+                add_sum(sums_at(sums, query_integer(query, 0)), counter - all, more);
+    }
+}
+
+void sums_add_peaks(struct sums *sums, const struct analysis *analysis, const char *sql)
+{
+    AUTO(query) query = QUERY(analysis->recording, sql, PERIOD(analysis));
+    while (query_next(query))
+        if (!query_is_null(query, 1))
+            add_sum(sums_at(sums, query_integer(query, 0)), METRIC_PEAK_RSS_BYTES,
+                    (struct sum){query_integer(query, 1), .seen = true});
+}
+
+void sums_merge(struct sums *sums, int64_t key, const struct sum *other)
+{
+    struct sum *own = sums_at(sums, key);
+    for (ptrdiff_t i = 0; i < arrlen(sums->counters->all); i++)
+        add_sum(own, i, other[i]);
+}
+
+bool sums_show_activity(const struct counters *counters, const struct sum *sums)
+{
+    for (ptrdiff_t i = 0; i < arrlen(counters->all); i++)
+        if (i != METRIC_PEAK_RSS_BYTES && sums[i].value)
+            return true;
+    return false;
+}

@@ -1,0 +1,51 @@
+/* The recording's counters, and their raw counts summed by any key. Scaling comes after summing, because a
+ * short slice may miss a multiplexed event altogether. */
+#pragma once
+
+#include "analysis/view.h"
+#include "base/metric.h"
+
+struct counter {
+    int64_t id; /* in the recording; 0 if it lacks this metric */
+    char *name;
+    enum unit unit;
+    struct source source;
+    bool has_gaps;
+};
+
+/* The recorded metrics by their ids, then the events that the user added. */
+struct counters {
+    struct counter *all; /* array */
+};
+
+struct counters *counters_read(struct recording *recording);
+void counters_free(struct counters *counters);
+DEFINE_AUTO(counters, counters_free)
+
+struct sum {
+    int64_t value, enabled_ns, running_ns;
+    bool seen;
+};
+
+/* For each key, a sum for each counter. */
+struct sums {
+    const struct counters *counters;
+    struct {
+        int64_t key;
+        struct sum *value;
+    } * by_key; /* in the order of arrival */
+};
+
+struct sums *sums_create(const struct counters *counters);
+void sums_free(struct sums *sums);
+DEFINE_AUTO(sums, sums_free)
+
+/* Adds the key if it is new. */
+struct sum *sums_at(struct sums *sums, int64_t key);
+/* The query gives key, counter id, value, enabled and running; it takes PERIOD. */
+void sums_add_counts(struct sums *sums, const struct analysis *analysis, const char *sql);
+/* The query gives key and peak bytes; it takes PERIOD. */
+void sums_add_peaks(struct sums *sums, const struct analysis *analysis, const char *sql);
+void sums_merge(struct sums *sums, int64_t key, const struct sum *other);
+/* Whether any count is above zero. Memory that merely stays resident is not activity. */
+bool sums_show_activity(const struct counters *counters, const struct sum *sums);

@@ -1,0 +1,269 @@
+/* The metrics split up: by process, thread, name, cgroup or CPU, and by process in each interval. */
+#include "analysis/metrics.h"
+
+#include "base/array.h"
+#include "base/error.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define COUNTS "counter_id, value, enabled_ns, running_ns"
+#define IN_PERIOD " WHERE interval_id BETWEEN ? AND ?"
+
+static const char UNATTRIBUTED[] = "(unattributed)";
+
+static const struct column PROCESS_COLUMNS[] = {
+    {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
+    {"ppid", NULL, UNIT_NONE, 15},
+    {"name", NULL, UNIT_NONE, RANK_ALWAYS},
+    {"start_ns", "start", UNIT_NS, 17},
+    {"end_ns", "end", UNIT_NS, 17},
+    {"exec_ns", "exec", UNIT_NS},
+    {"exit_status", "exit status", UNIT_NONE, 18},
+    {"threads", NULL, UNIT_COUNT, 16},
+    {"cgroup", NULL, UNIT_NONE},
+};
+static const char PROCESS_ROW[] = "SELECT pid, ppid, name, start_ns, end_ns, exec_ns, exit_status, "
+                                  "(SELECT count(*) FROM threads WHERE process_id = ?1), cgroup "
+                                  "FROM processes WHERE id = ?1";
+enum { NAME_FIELD = 2, START_FIELD, END_FIELD, THREADS_FIELD = 7, CGROUP_FIELD };
+
+/* The name, start and end have the same places as in a process's row. */
+static const struct column THREAD_COLUMNS[] = {
+    {"pid", NULL, UNIT_NONE, RANK_ALWAYS},  {"tid", NULL, UNIT_NONE, RANK_ALWAYS},
+    {"name", NULL, UNIT_NONE, RANK_ALWAYS}, {"start_ns", "start", UNIT_NS, 17},
+    {"end_ns", "end", UNIT_NS, 17},
+};
+static const char THREAD_ROW[] = "SELECT p.pid, t.tid, t.name, t.start_ns, t.end_ns FROM threads t "
+                                 "LEFT JOIN processes p ON p.id = t.process_id WHERE t.id = ?";
+
+struct grouper {
+    const struct analysis *analysis;
+    const struct counters *counters;
+    int64_t elapsed_ns;
+};
+
+static struct table *add_table(const struct grouper *grouper, const char *name, const char *title,
+                               const struct column *columns, size_t count)
+{
+    struct table *table = report_add_table(grouper->analysis->report, name, title);
+    table_add_columns(table, columns, count);
+    metrics_add_columns(table, grouper->counters);
+    return table;
+}
+
+static void sort_busiest_first(struct table *table)
+{
+    table_sort_descending(table, "instructions");
+    table_sort_descending(table, "cpu_ns");
+}
+
+/* An interval lists only those that did something; the whole run lists all that `every_id` gives. */
+static struct sums *sum_by(const struct grouper *grouper, const char *every_id, const char *counts)
+{
+    struct sums *sums = sums_create(grouper->counters);
+    if (every_id && !grouper->analysis->report->is_interval) {
+        AUTO(query) query = QUERY(grouper->analysis->recording, every_id);
+        while (query_next(query))
+            sums_at(sums, query_integer(query, 0));
+    }
+    sums_add_counts(sums, grouper->analysis, counts);
+    return sums;
+}
+
+static struct sums *sum_by_process(const struct grouper *grouper, bool idle_too)
+{
+    struct sums *sums = sum_by(grouper, idle_too ? "SELECT id FROM processes" : NULL,
+                               "SELECT process_id, " COUNTS " FROM thread_counts "
+                               "LEFT JOIN threads ON threads.id = thread_id" IN_PERIOD);
+    sums_add_peaks(sums, grouper->analysis, "SELECT process_id, peak_bytes FROM memory" IN_PERIOD);
+    return sums;
+}
+
+static bool is_listed(const struct grouper *grouper, int64_t key, const struct sum *sums)
+{
+    return (key && !grouper->analysis->report->is_interval) || sums_show_activity(grouper->counters, sums);
+}
+
+/* The part of the period for which the task lived. */
+static int64_t lived_ns(const struct analysis *analysis, struct query *row)
+{
+    int64_t start = MAX(query_integer(row, START_FIELD), analysis->start_ns);
+    int64_t end = query_is_null(row, END_FIELD) ? analysis->end_ns : query_integer(row, END_FIELD);
+    return MAX(MIN(end, analysis->end_ns), start) - start;
+}
+
+static void add_task_rows(const struct grouper *grouper, struct table *table, const struct sums *sums,
+                          const char *row_sql)
+{
+    int fields = table_column_count(table) - metrics_count(grouper->counters);
+    for (ptrdiff_t i = 0; i < hmlen(sums->by_key); i++) {
+        if (!is_listed(grouper, sums->by_key[i].key, sums->by_key[i].value))
+            continue;
+        AUTO(query) row = QUERY(grouper->analysis->recording, row_sql, AS_INTEGER(sums->by_key[i].key));
+        bool known = query_next(row);
+        for (int field = 0; field < fields; field++)
+            table_add_cell(table, known ? query_cell(row, field)
+                                        : cell_text(field == NAME_FIELD ? UNATTRIBUTED : NULL));
+        metrics_add_cells(table, grouper->counters, sums->by_key[i].value,
+                          known ? lived_ns(grouper->analysis, row) : grouper->elapsed_ns);
+    }
+    sort_busiest_first(table);
+}
+
+static struct table *group_by_process(const struct grouper *grouper)
+{
+    struct table *table =
+        add_table(grouper, "processes", "Processes", PROCESS_COLUMNS, COUNT_OF(PROCESS_COLUMNS));
+    AUTO(sums) sums = sum_by_process(grouper, true);
+    add_task_rows(grouper, table, sums, PROCESS_ROW);
+    return table;
+}
+
+static struct table *group_by_thread(const struct grouper *grouper)
+{
+    struct table *table = add_table(grouper, "threads", "Threads", THREAD_COLUMNS, COUNT_OF(THREAD_COLUMNS));
+    AUTO(sums)
+    sums = sum_by(grouper, "SELECT id FROM threads",
+                  "SELECT thread_id, " COUNTS " FROM thread_counts" IN_PERIOD);
+    add_task_rows(grouper, table, sums, THREAD_ROW);
+    return table;
+}
+
+/* Merges the processes that have the same text in one field of their rows. */
+static struct table *group_by_field(const struct grouper *grouper, const char *name, const char *title,
+                                    int field)
+{
+    const struct column columns[] = {{PROCESS_COLUMNS[field].name, NULL, UNIT_NONE, RANK_ALWAYS},
+                                     {"processes", NULL, UNIT_COUNT, RANK_ALWAYS},
+                                     PROCESS_COLUMNS[THREADS_FIELD]};
+    struct table *table = add_table(grouper, name, title, columns, COUNT_OF(columns));
+    AUTO(sums) processes = sum_by_process(grouper, true);
+    AUTO(sums) merged = sums_create(grouper->counters);
+    struct {
+        char *key;
+        int64_t processes, threads;
+    } *groups = NULL;
+    sh_new_arena(groups);
+    for (ptrdiff_t i = 0; i < hmlen(processes->by_key); i++) {
+        int64_t id = processes->by_key[i].key;
+        if (!is_listed(grouper, id, processes->by_key[i].value))
+            continue;
+        AUTO(query) row = QUERY(grouper->analysis->recording, PROCESS_ROW, AS_INTEGER(id));
+        bool known = query_next(row);
+        const char *text = !known                      ? UNATTRIBUTED
+                           : query_is_null(row, field) ? "(unknown)"
+                                                       : query_text(row, field);
+        if (shgeti(groups, text) < 0)
+            shputs(groups, ((typeof(*groups)){(char *)text}));
+        ptrdiff_t group = shgeti(groups, text);
+        groups[group].processes += known;
+        groups[group].threads += known ? query_integer(row, THREADS_FIELD) : 0;
+        sums_merge(merged, group, processes->by_key[i].value);
+    }
+    for (ptrdiff_t i = 0; i < shlen(groups); i++) {
+        table_add_cell(table, cell_text(groups[i].key));
+        table_add_cell(table, groups[i].processes ? cell_integer(groups[i].processes) : cell_null());
+        table_add_cell(table, groups[i].processes ? cell_integer(groups[i].threads) : cell_null());
+        metrics_add_cells(table, grouper->counters, sums_at(merged, i), grouper->elapsed_ns);
+    }
+    shfree(groups);
+    sort_busiest_first(table);
+    return table;
+}
+
+static struct table *group_by_name(const struct grouper *grouper)
+{
+    return group_by_field(grouper, "names", "Processes by name", NAME_FIELD);
+}
+
+static struct table *group_by_cgroup(const struct grouper *grouper)
+{
+    return group_by_field(grouper, "cgroups", "Cgroups", CGROUP_FIELD);
+}
+
+static struct table *group_by_cpu(const struct grouper *grouper)
+{
+    struct table *table =
+        add_table(grouper, "cpus", "CPUs", &(struct column){"cpu", "CPU", UNIT_NONE, RANK_ALWAYS}, 1);
+    table->whole_in_text = true;
+    AUTO(sums)
+    sums = sum_by(grouper, NULL, "SELECT cpu, " COUNTS " FROM cpu_counts" IN_PERIOD " ORDER BY cpu");
+    for (ptrdiff_t i = 0; i < hmlen(sums->by_key); i++) {
+        table_add_cell(table, cell_integer(sums->by_key[i].key));
+        metrics_add_cells(table, grouper->counters, sums->by_key[i].value, grouper->elapsed_ns);
+    }
+    if (!table_row_count(table) &&
+        EXECUTE(grouper->analysis->recording, "SELECT 1 FROM thread_counts" IN_PERIOD " LIMIT 1",
+                PERIOD(grouper->analysis)))
+        report_add_note(grouper->analysis->report, "There are no counts by CPU: only the BPF engine makes "
+                                                   "them. Run with sudo, and without --simulate.");
+    return table;
+}
+
+static void add_interval_rows(const struct grouper *grouper, struct table *table)
+{
+    const struct analysis *analysis = grouper->analysis;
+    AUTO(sums) sums = sum_by_process(grouper, false);
+    for (ptrdiff_t i = 0; i < hmlen(sums->by_key); i++) {
+        if (!sums_show_activity(grouper->counters, sums->by_key[i].value))
+            continue;
+        AUTO(query)
+        row = QUERY(analysis->recording, "SELECT pid, name FROM processes WHERE id = ?",
+                    AS_INTEGER(sums->by_key[i].key));
+        bool known = query_next(row);
+        table_add_cell(table, cell_integer(analysis->start_ns));
+        table_add_cell(table, cell_integer(analysis->end_ns));
+        table_add_cell(table, known ? query_cell(row, 0) : cell_null());
+        table_add_cell(table, known ? query_cell(row, 1) : cell_text(UNATTRIBUTED));
+        metrics_add_cells(table, grouper->counters, sums->by_key[i].value, grouper->elapsed_ns);
+    }
+}
+
+static struct table *group_by_interval(const struct grouper *whole)
+{
+    static const struct column columns[] = {{"start_ns", "start", UNIT_NS, RANK_ALWAYS},
+                                            {"end_ns", "end", UNIT_NS},
+                                            {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
+                                            {"name", NULL, UNIT_NONE, RANK_ALWAYS}};
+    struct table *table = add_table(whole, "intervals", "Intervals", columns, COUNT_OF(columns));
+    struct analysis part = *whole->analysis;
+    AUTO(query)
+    query = QUERY(part.recording,
+                  "SELECT id, start_ns, end_ns FROM intervals WHERE id BETWEEN ? AND ? "
+                  "AND end_ns >= start_ns AND start_ns >= 0",
+                  PERIOD(&part));
+    while (query_next(query)) {
+        part.first_interval = part.last_interval = query_integer(query, 0);
+        part.start_ns = query_integer(query, 1);
+        part.end_ns = query_integer(query, 2);
+        add_interval_rows(&(struct grouper){&part, whole->counters, part.end_ns - part.start_ns}, table);
+    }
+    return table;
+}
+
+static const struct {
+    const char *table;
+    struct table *(*make)(const struct grouper *grouper);
+    bool always_in_json;
+} GROUPINGS[] = {
+    [BY_PROCESS] = {"processes", group_by_process, true},
+    [BY_THREAD] = {"threads", group_by_thread},
+    [BY_NAME] = {"names", group_by_name},
+    [BY_CGROUP] = {"cgroups", group_by_cgroup},
+    [BY_CPU] = {"cpus", group_by_cpu},
+    [GROUPING_COUNT] = {"intervals", group_by_interval, true},
+};
+
+bool view_groups(struct analysis *analysis)
+{
+    AUTO(counters) counters = counters_read(analysis->recording);
+    struct grouper grouper = {analysis, counters, analysis->end_ns - analysis->start_ns};
+    for (size_t i = 0; i < COUNT_OF(GROUPINGS); i++) {
+        bool chosen = i == analysis->options->by;
+        bool possible = GROUPINGS[i].always_in_json || analysis->options->table;
+        if (chosen || (possible && analysis_wants(analysis, GROUPINGS[i].table)))
+            GROUPINGS[i].make(&grouper)->hidden_in_text = !chosen;
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* What a view works with, and the views. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "recording/query.h"
+
+struct analysis {
+    struct recording *recording;
+    const struct view_options *options;
+    struct report *report;
+    int64_t first_interval, last_interval; /* both included */
+    int64_t start_ns, end_ns;
+};
+
+/* The first two parameters of a query over the period. */
+#define PERIOD(analysis) AS_INTEGER((analysis)->first_interval), AS_INTEGER((analysis)->last_interval)
+
+/* Whether a table that text hides is worth making. */
+bool analysis_wants(const struct analysis *analysis, const char *table);
+
+/* Each does nothing if the recording lacks its data. */
+bool view_totals(struct analysis *analysis);
+bool view_groups(struct analysis *analysis);

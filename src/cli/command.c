@@ -1,0 +1,61 @@
+#include "cli/command.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void command_parse(const struct argp *argp, int argc, char **argv, void *input)
+{
+    argp_err_exit_status = EXIT_USAGE;
+    if (argp_parse(argp, argc, argv, ARGP_IN_ORDER, NULL, input) != 0)
+        exit(EXIT_USAGE);
+}
+
+error_t command_check(const struct argp_state *state, bool fine)
+{
+    if (fine)
+        return 0;
+    int status = command_failed(false);
+    fprintf(stderr, "See: %s --help\n", state->name);
+    exit(status);
+}
+
+bool command_choose(const char *flag, const char *word, const char *const *choices, int count, int *index)
+{
+    AUTO_FREE char *all = NULL;
+    for (*index = 0; *index < count; ++*index) {
+        if (!strcmp(word, choices[*index]))
+            return true;
+        text_append(&all, "%s%s", !all ? "" : *index + 1 < count ? ", " : " or ", choices[*index]);
+    }
+    return fail_usage("%s takes %s, not '%s'", flag, all, word);
+}
+
+void command_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *printable = text_printable(message);
+    fprintf(stderr, "memgazer: %s\n", printable);
+}
+
+int command_failed(bool launches_command)
+{
+    command_say("%s", error_message());
+    switch (error_kind()) {
+    case ERROR_USAGE:
+        return EXIT_USAGE;
+    case ERROR_COMMAND_NOT_FOUND:
+        return EXIT_NOT_FOUND;
+    case ERROR_COMMAND_NOT_RUNNABLE:
+        return EXIT_NOT_RUNNABLE;
+    case ERROR_FAILURE:
+        break;
+    }
+    return launches_command ? EXIT_MEMGAZER_FAILED : EXIT_FAILURE;
+}

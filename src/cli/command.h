@@ -1,0 +1,34 @@
+/* A command of memgazer: its flags and its main function. */
+#pragma once
+
+#include <argp.h>
+#include <stdbool.h>
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_MEMGAZER_FAILED = 125, /* with a launched command, whose own statuses take the low numbers */
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const struct argp *argp;
+    /* argv[0] is "memgazer NAME". Returns the exit status. */
+    int (*main)(int argc, char **argv);
+};
+
+/* Exits after --help and after wrong usage. Arguments reach the parsers in the order given. */
+void command_parse(const struct argp *argp, int argc, char **argv, void *input);
+/* What a parser returns: 0 if `fine`. Otherwise it prints the error's message and exits. */
+error_t command_check(const struct argp_state *state, bool fine);
+/* Sets `index` to that of `word` among `choices`; fails with ERROR_USAGE and a message about `flag`. */
+bool command_choose(const char *flag, const char *word, const char *const *choices, int count, int *index);
+
+/* One line on standard error, after "memgazer: ". */
+void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Prints the error's message, and returns the exit status for it. */
+int command_failed(bool launches_command);
+
+extern const struct command STAT_COMMAND, RECORD_COMMAND, REPORT_COMMAND;

@@ -1,0 +1,101 @@
+#include "cli/measure.h"
+
+#include "cli/command.h"
+#include "cli/flags.h"
+
+#include <unistd.h>
+
+static error_t parse_display(int key, char *argument, struct argp_state *state)
+{
+    struct display *display = state->input;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = &display->output;
+        state->child_inputs[1] = &display->view;
+    } else if (key == ARGP_KEY_SUCCESS) {
+        display->view.table = display->output.options.table;
+        display->view.every_table = display->output.format->shows_every_table;
+        command_check(state, !display->view.table || analysis_check_table(display->view.table));
+    }
+    return ARGP_ERR_UNKNOWN;
+}
+
+const struct argp DISPLAY_ARGP = {
+    .parser = parse_display,
+    .children = (const struct argp_child[]){{&OUTPUT_ARGP}, {&VIEW_ARGP}, {0}},
+};
+
+bool display_interval(struct display *display, struct recording *recording, int64_t interval)
+{
+    struct view_options view = display->view;
+    view.interval = interval;
+    AUTO(report) report = analyse(recording, &view);
+    return report && output_write(&display->output, report);
+}
+
+bool display_summary(struct display *display, struct recording *recording)
+{
+    return (display->each_interval && display->output.format != TEXT_FORMAT) ||
+           display_interval(display, recording, 0);
+}
+
+enum { OPTION_SAVE = 0x100 };
+
+static error_t parse_measure(int key, char *argument, struct argp_state *state)
+{
+    struct measurement *measurement = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &measurement->plan;
+        state->child_inputs[1] = &measurement->display;
+        return 0;
+    case OPTION_SAVE:
+        measurement->save = argument;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp MEASURE_ARGP = {
+    .options = (const struct argp_option[]){{"save", OPTION_SAVE, "FILE", 0, "Keep the recording too"}, {0}},
+    .parser = parse_measure,
+    .children = (const struct argp_child[]){{&TARGET_ARGP, 0, "What to measure:", 1},
+                                            {&DISPLAY_ARGP, 0, "The report:", 2},
+                                            {0}},
+};
+
+static bool show_newest_interval(struct recording *recording, void *display)
+{
+    return display_interval(display, recording, analysis_last_interval(recording));
+}
+
+static bool run_and_report(struct measurement *measurement, struct run_outcome *outcome)
+{
+    struct run_plan *plan = &measurement->plan;
+    struct display *display = &measurement->display;
+    if (!output_open(&display->output, plan->target.command) ||
+        !output_spares(&display->output, measurement->save))
+        return false;
+    AUTO(recording) recording = recording_create(measurement->save);
+    if (!recording)
+        return false;
+    plan->command_output_to_stderr = display->output.file == stdout;
+    display->each_interval = plan->interval_ns != 0;
+    if (display->each_interval) {
+        plan->on_interval = show_newest_interval;
+        plan->data = display;
+    } else if (!plan->target.command && !plan->duration_ns && isatty(STDERR_FILENO)) {
+        command_say("measuring; Ctrl-C ends the run and shows the report");
+    }
+    return run_execute(plan, recording, outcome) && display_summary(display, recording);
+}
+
+int measure(struct measurement *measurement)
+{
+    struct run_outcome outcome;
+    int status = run_and_report(measurement, &outcome) ? outcome.exit_status
+                                                       : command_failed(measurement->plan.target.command);
+    output_close(&measurement->display.output);
+    plan_release(&measurement->plan);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* What every measuring command does: record, then report. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "cli/output.h"
+#include "run/run.h"
+
+/* A recording's way to the user. */
+struct display {
+    struct output output;
+    struct view_options view;
+    bool each_interval;
+};
+
+/* A child parser with the output flags and --by. The input is a struct display. */
+extern const struct argp DISPLAY_ARGP;
+
+bool display_interval(struct display *display, struct recording *recording, int64_t interval);
+/* The whole run. After a series of intervals only text has that: other formats stay one shape. */
+bool display_summary(struct display *display, struct recording *recording);
+
+struct measurement {
+    struct run_plan plan;
+    struct display display;
+    const char *save; /* where to keep the recording, or NULL */
+};
+
+/* A child parser with the target flags, the display's and --save. The input is a struct measurement. */
+extern const struct argp MEASURE_ARGP;
+
+/* Runs it, reports it and releases it. Returns the exit status. */
+int measure(struct measurement *measurement);

@@ -1,0 +1,141 @@
+#include "cli/output.h"
+
+#include "base/error.h"
+#include "cli/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP };
+enum { DEFAULT_ROWS = 20, DEFAULT_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 160 };
+
+static const struct argp_option OPTIONS[] = {
+    {"format", OPTION_FORMAT, "FORMAT", 0, "text, json or csv (default: by the extension of -o, or text)"},
+    {"output", 'o', "FILE", 0, "Write the report to FILE; - is standard output"},
+    {"table", OPTION_TABLE, "NAME", 0, "Show this table alone"},
+    {"top", OPTION_TOP, "N", 0, "Rows of each table in text (default 20; 0 for all)"},
+    {0},
+};
+
+static bool settle_format(struct output *output)
+{
+    /* These extensions are not for text. */
+    static const char *const taken[] = {".html", ".htm", ".md", ".folded", ".pprof", ".gz", ".callgrind"};
+    const char *extension = output->path ? strrchr(basename(output->path), '.') : NULL;
+    if (extension && !strcmp(extension, ".gaze"))
+        return fail_usage("-o names the report. To keep the recording, use --save %s", output->path);
+    if (!output->format && output->path)
+        output->format = format_for_path(output->path);
+    for (size_t i = 0; extension && !output->format && i < COUNT_OF(taken); i++)
+        if (!strcasecmp(extension, taken[i]))
+            return fail_usage("no format writes %s files. Choose one with --format", extension);
+    output->format = output->format ? output->format : TEXT_FORMAT;
+    return true;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct output *output = state->input;
+    int64_t rows;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        output->options.rows = DEFAULT_ROWS;
+        return 0;
+    case OPTION_FORMAT:
+        return command_check(state, (output->format = format_find(argument)));
+    case 'o':
+        output->path = argument;
+        return 0;
+    case OPTION_TABLE:
+        output->options.table = argument;
+        return 0;
+    case OPTION_TOP:
+        command_check(state, parse_integer(argument, 0, INT32_MAX, &rows));
+        output->options.rows = (int)rows;
+        return 0;
+    case ARGP_KEY_END:
+        return command_check(state, settle_format(output));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp OUTPUT_ARGP = {OPTIONS, parse_option};
+
+static bool open_file(struct output *output)
+{
+    int fd = open(output->path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    output->created = fd >= 0;
+    if (fd < 0 && errno == EEXIST)
+        fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    output->file = fd < 0 ? NULL : fdopen(fd, "w");
+    return output->file || fail("cannot write %s: %m", output->path);
+}
+
+static void fit_terminal(struct output *output)
+{
+    struct winsize size;
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool is_terminal = ioctl(fileno(output->file), TIOCGWINSZ, &size) == 0;
+    output->options.width =
+        is_terminal && size.ws_col ? MAX(LEAST_WIDTH, MIN(size.ws_col, MOST_WIDTH)) : DEFAULT_WIDTH;
+    output->options.colour =
+        is_terminal && !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0;
+}
+
+bool output_open(struct output *output, bool launches_command)
+{
+    static char error_buffer[BUFSIZ];
+    if (!output->path && launches_command && output->format == TEXT_FORMAT) {
+        setvbuf(stderr, error_buffer, _IOLBF, sizeof error_buffer);
+        output->file = stderr;
+    } else if (!output->path || !strcmp(output->path, "-")) {
+        output->file = stdout;
+    } else if (!open_file(output)) {
+        return false;
+    }
+    fit_terminal(output);
+    return true;
+}
+
+static bool is_own_file(const struct output *output)
+{
+    return output->file && output->file != stdout && output->file != stderr;
+}
+
+bool output_write(struct output *output, const struct report *report)
+{
+    const char *name = is_own_file(output) ? output->path : "the report";
+    /* EINVAL means a device or a pipe, which has nothing to cut. */
+    if (is_own_file(output) && !output->options.continues && ftruncate(fileno(output->file), 0) != 0 &&
+        errno != EINVAL)
+        return fail("cannot write %s: %m", name);
+    if (!output->format->render(report, &output->options, output->file))
+        return false;
+    output->options.continues = true;
+    return (fflush(output->file) == 0 && !ferror(output->file)) || fail("cannot write %s: %m", name);
+}
+
+bool output_spares(const struct output *output, const char *recording)
+{
+    struct stat ours, theirs;
+    if (recording && fstat(fileno(output->file), &ours) == 0 && stat(recording, &theirs) == 0 &&
+        ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+        return fail_usage("%s cannot be both the recording and the report", recording);
+    return true;
+}
+
+void output_close(struct output *output)
+{
+    if (!is_own_file(output))
+        return;
+    fclose(TAKE(output->file));
+    if (output->created && !output->options.continues)
+        unlink(output->path);
+}

@@ -1,0 +1,28 @@
+/* Where a report goes and in which format: the flags --format, -o, --table and --top. */
+#pragma once
+
+#include "render/format.h"
+
+#include <argp.h>
+
+/* Starts zeroed. */
+struct output {
+    const struct format *format; /* settled when the flags have been parsed */
+    const char *path;
+    struct render_options options;
+    FILE *file;
+    bool created; /* the file did not exist before */
+};
+
+/* A child parser whose input is a struct output. */
+extern const struct argp OUTPUT_ARGP;
+
+/* Tells of a bad path before any work is done. A file that is there stays whole until the first report.
+ * With a launched command, text takes standard error. */
+bool output_open(struct output *output, bool launches_command);
+bool output_write(struct output *output, const struct report *report);
+/* Fails with ERROR_USAGE if `recording` is the file that the report would overwrite. NULL is fine. */
+bool output_spares(const struct output *output, const char *recording);
+void output_close(struct output *output);
+
+#define AUTO_OUTPUT __attribute__((cleanup(output_close)))

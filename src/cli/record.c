@@ -1,0 +1,84 @@
+/* memgazer record */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+#include "run/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPTION_COLLECT = 0x100 };
+enum { COLLECT_COUNTERS, COLLECT_SIMULATE, COLLECT_COUNT };
+
+static const char *const COLLECT_NAMES[COLLECT_COUNT] = {"counters", "simulate"};
+
+struct request {
+    struct run_plan plan;
+    const char *path;
+};
+
+static const struct argp_option OPTIONS[] = {
+    {"output", 'o', "FILE", 0, "The recording (default " RECORDING_DEFAULT_PATH ")"},
+    {"collect", OPTION_COLLECT, "LIST", 0, "What to record: counters (the default) or simulate"},
+    {0},
+};
+
+static bool choose_collectors(struct request *request, const char *list)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        int choice;
+        if (!command_choose("--collect", name, COLLECT_NAMES, COLLECT_COUNT, &choice))
+            return false;
+        request->plan.settings.simulate.enabled |= choice == COLLECT_SIMULATE;
+    }
+    return true;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct request *request = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = state->child_inputs[1] = &request->plan;
+        return 0;
+    case 'o':
+        request->path = argument;
+        return 0;
+    case OPTION_COLLECT:
+        return command_check(state, choose_collectors(request, argument));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp ARGP = {
+    .options = OPTIONS,
+    .parser = parse_option,
+    .args_doc = "[-- COMMAND [ARGUMENT...]]",
+    .doc = "Saves a recording for `memgazer report`, which opens it on any machine.",
+    .children = (const struct argp_child[]){{&TARGET_ARGP, 0, "What to measure:", 1},
+                                            {&COUNTER_ARGP, 0, "What to count:", 2},
+                                            {0}},
+};
+
+static int record_main(int argc, char **argv)
+{
+    struct request request = {.path = RECORDING_DEFAULT_PATH};
+    command_parse(&ARGP, argc, argv, &request);
+    request.plan.collectors[0] = plan_counters(&request.plan);
+    AUTO(recording) recording = recording_create(request.path);
+    struct run_outcome outcome;
+    if (recording && run_execute(&request.plan, recording, &outcome)) {
+        AUTO_FREE char *path = xasprintf("%s%s", *request.path == '-' ? "./" : "", request.path);
+        AUTO_FREE char *next = text_shell_words((char *[]){"memgazer", "report", path, NULL});
+        command_say("recorded. See it with: %s", next);
+    } else {
+        outcome.exit_status = command_failed(request.plan.target.command);
+    }
+    plan_release(&request.plan);
+    return outcome.exit_status;
+}
+
+const struct command RECORD_COMMAND = {"record", "save a recording", &ARGP, record_main};

@@ -1,0 +1,64 @@
+/* memgazer report */
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/measure.h"
+
+#include <stdlib.h>
+
+struct request {
+    struct display display;
+    const char *path;
+};
+
+static const struct argp_option OPTIONS[] = {
+    {"intervals", 'I', NULL, 0, "Show each recorded interval, as -I does during a run"},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct request *request = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &request->display;
+        return 0;
+    case 'I':
+        request->display.each_interval = true;
+        return 0;
+    case ARGP_KEY_ARG:
+        request->path = argument;
+        return command_check(state, !state->arg_num || fail_usage("report takes one recording"));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp ARGP = {
+    .options = OPTIONS,
+    .parser = parse_option,
+    .args_doc = "[RECORDING]",
+    .doc = "Shows a recording (default " RECORDING_DEFAULT_PATH ").",
+    .children = (const struct argp_child[]){{&DISPLAY_ARGP}, {0}},
+};
+
+static bool show(struct display *display, const char *path)
+{
+    AUTO(recording) recording = recording_open(path);
+    if (!recording || !output_open(&display->output, false) || !output_spares(&display->output, path))
+        return false;
+    for (int64_t id = 0; display->each_interval && (id = analysis_next_interval(recording, id));)
+        if (!display_interval(display, recording, id))
+            return false;
+    return display_summary(display, recording);
+}
+
+static int report_main(int argc, char **argv)
+{
+    struct request request = {.path = RECORDING_DEFAULT_PATH};
+    command_parse(&ARGP, argc, argv, &request);
+    int status = show(&request.display, request.path) ? EXIT_SUCCESS : command_failed(false);
+    output_close(&request.display.output);
+    return status;
+}
+
+const struct command REPORT_COMMAND = {"report", "show a recording", &ARGP, report_main};

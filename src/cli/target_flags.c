@@ -1,0 +1,156 @@
+#include "cli/flags.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/command.h"
+#include "run/run.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { OPTION_ENGINE = 0x100, OPTION_MAX_THREADS };
+enum { PID_LIMIT = 1 << 22 };
+static const int64_t LEAST_INTERVAL_NS = 10 * NS_PER_MS;
+
+static const struct argp_option OPTIONS[] = {
+    {"pid", 'p', "PID[,PID]", 0, "Running processes"},
+    {"tid", 't', "TID[,TID]", 0, "Running threads"},
+    {"name", 'n', "NAME", 0, "Processes with this name or glob, now and later"},
+    {"cgroup", 'G', "CGROUP", 0, "A cgroup (v2) and those below it"},
+    {"cpus", 'C', "CPUS", 0, "Only what runs on these CPUs, such as 0-3,8"},
+    {"all", 'a', NULL, 0, "The whole system"},
+    {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 2s, 1m"},
+    {"interval", 'I', "TIME", 0, "Record, and print, at this interval"},
+    {"engine", OPTION_ENGINE, "ENGINE", 0, "bpf, perf or procfs (default auto: the best that is allowed)"},
+    {"max-threads", OPTION_MAX_THREADS, "N", 0, "Live threads that BPF can follow (default 32768)"},
+    {0},
+};
+
+static bool set_kind(struct target *target, enum target_kind kind)
+{
+    if (target->kind != TARGET_NONE && (target->kind != kind || kind == TARGET_NAME || kind == TARGET_CGROUP))
+        return fail_usage("give one target: -p and -t, or one -n, one -G, or -a");
+    target->kind = kind;
+    return true;
+}
+
+static bool add_ids(pid_t **ids, const char *list)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    int given = 0;
+    for (char *rest = copy, *word; (word = strsep(&rest, ", \t\n"));) {
+        int64_t id;
+        if (!*word)
+            continue;
+        if (!parse_integer(word, 1, PID_LIMIT, &id))
+            return fail_usage("'%s' is not a process or thread id%s", word,
+                              isalpha((unsigned char)*word) ? ". To choose by name, use -n" : "");
+        bool repeated = false;
+        ARRAY_EACH(earlier, *ids)
+            repeated |= *earlier == id;
+        if (!repeated)
+            arrput(*ids, (pid_t)id);
+        given++;
+    }
+    return given || fail_usage("the list of ids is empty");
+}
+
+static bool choose_cpus(struct target *target, const char *list)
+{
+    struct cpus online;
+    cpus_online(&online);
+    target->some_cpus = true;
+    if (!cpus_parse(list, &target->cpus))
+        return false;
+    CPU_EACH(cpu, &target->cpus) {
+        if (!cpus_has(&online, cpu)) {
+            AUTO_FREE char *names = cpus_format(&online);
+            return fail_usage("CPU %d is not online. These are: %s", cpu, names);
+        }
+    }
+    return cpus_count(&target->cpus) || fail_usage("the list of CPUs is empty");
+}
+
+/* Numbers that follow -p or -t are further ids, as in `-p $(pidof NAME)`. Anything else starts the command.
+ */
+static bool take_argument(struct target *target, const char *argument, struct argp_state *state)
+{
+    bool quoted = state->quoted && state->next > state->quoted;
+    if (state->hook && !quoted && *argument && !argument[strspn(argument, "0123456789,")])
+        return add_ids(state->hook, argument);
+    target->command = &state->argv[state->next - 1];
+    state->next = state->argc;
+    return true;
+}
+
+static bool settle_target(struct target *target)
+{
+    if (target->kind == TARGET_NONE)
+        target->kind = target->command ? TARGET_COMMAND : target->some_cpus ? TARGET_SYSTEM : TARGET_NONE;
+    return target->kind != TARGET_NONE ||
+           fail_usage("say what to measure: -- COMMAND, -p PID, -t TID, -n NAME, -G CGROUP, -C CPUS or -a");
+}
+
+static error_t parse_run_option(int key, char *argument, struct argp_state *state)
+{
+    struct run_plan *plan = state->input;
+    int64_t threads;
+    int engine;
+    switch (key) {
+    case 'd':
+        return command_check(state, parse_duration(argument, &plan->duration_ns));
+    case 'I':
+        return command_check(state, parse_duration(argument, &plan->interval_ns) &&
+                                        (plan->interval_ns >= LEAST_INTERVAL_NS ||
+                                         fail_usage("the shortest interval is 10ms")));
+    case OPTION_ENGINE:
+        command_check(state, command_choose("--engine", argument, ENGINE_NAMES, ENGINE_COUNT, &engine));
+        plan->engine = engine;
+        return 0;
+    case OPTION_MAX_THREADS:
+        command_check(state, parse_integer(argument, 16, PID_LIMIT, &threads));
+        plan->settings.max_threads = (int)threads;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct target *target = &((struct run_plan *)state->input)->target;
+    switch (key) {
+    case 'p':
+    case 't':
+        state->hook = key == 'p' ? &target->pids : &target->tids;
+        return command_check(state, set_kind(target, TARGET_IDS) && add_ids(state->hook, argument));
+    case 'n':
+        target->name = argument;
+        return command_check(state, set_kind(target, TARGET_NAME) &&
+                                        (*argument || fail_usage("the name after -n is empty")));
+    case 'G':
+        target->cgroup = argument;
+        return command_check(state, set_kind(target, TARGET_CGROUP) &&
+                                        (*argument || fail_usage("the cgroup after -G is empty")));
+    case 'C':
+        return command_check(state, choose_cpus(target, argument));
+    case 'a':
+        return command_check(state, set_kind(target, TARGET_SYSTEM));
+    case ARGP_KEY_ARG:
+        return command_check(state, take_argument(target, argument, state));
+    case ARGP_KEY_END:
+        return command_check(state, settle_target(target));
+    default:
+        return parse_run_option(key, argument, state);
+    }
+}
+
+const struct argp TARGET_ARGP = {OPTIONS, parse_option};
+
+void plan_release(struct run_plan *plan)
+{
+    arrfree(plan->target.pids);
+    arrfree(plan->target.tids);
+    arrfree(plan->settings.events.names);
+}

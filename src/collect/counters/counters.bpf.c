@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Reads each CPU's counters at every context switch, and charges the difference to the outgoing thread. */
+#include "collect/counters/counters.h"
+#include "collect/tasks/tasks.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} counters_events SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} counters_cpus SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 16);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(struct thread_sums));
+} counters_threads SEC(".maps");
+
+const volatile struct counters_settings counters_settings = {0};
+static const struct thread_sums NO_SUMS = {RECORD_THREAD_SUMS};
+
+bool counters_active = false;
+bool counters_event_stopped = false; /* as happens to the events of a CPU that goes offline */
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&counters_cpus, &zero);
+}
+
+static __always_inline void advance(struct cpu_state *cpu, enum plain_count which, __u64 now)
+{
+    cpu->slice.plain[which] = now - cpu->last.plain[which];
+    cpu->last.plain[which] = now;
+}
+
+/* An event that is missing or has stopped counts as enabled but not running, so that its sum is scaled. A
+ * failed read gives zeros, which is where the event that replaces it will start. */
+static __always_inline void advance_event(struct cpu_state *cpu, __u32 slot)
+{
+    struct bpf_perf_event_value now;
+    struct event_count *last = &cpu->last.events[slot], *slice = &cpu->slice.events[slot];
+    __u32 place = slot * counters_settings.cpu_limit + bpf_get_smp_processor_id();
+    long error = bpf_perf_event_read_value(&counters_events, place, &now, sizeof now);
+    *slice = (struct event_count){now.counter - last->value, now.enabled - last->enabled_ns,
+                                  now.running - last->running_ns};
+    if (now.enabled <= last->enabled_ns) {
+        *slice = (struct event_count){0, cpu->slice.plain[PLAIN_CPU_NS], 0};
+        counters_event_stopped |= !error;
+    }
+    *last = (struct event_count){now.counter, now.enabled, now.running};
+}
+
+/* Global, so that the verifier walks its loop only once. */
+__noinline int counters_advance_events(void)
+{
+    struct cpu_state *cpu = this_cpu();
+    for (__u32 slot = 0; cpu && slot < SLOTS_MAX && slot < counters_settings.slots; slot++)
+        advance_event(cpu, slot);
+    return 0;
+}
+
+static __always_inline void add_slice(struct counts *sums, const struct counts *slice)
+{
+    for (int i = 0; i < PLAIN_COUNT; i++)
+        sums->plain[i] += slice->plain[i];
+    for (__u32 slot = 0; slot < SLOTS_MAX && slot < counters_settings.slots; slot++) {
+        sums->events[slot].value += slice->events[slot].value;
+        sums->events[slot].enabled_ns += slice->events[slot].enabled_ns;
+        sums->events[slot].running_ns += slice->events[slot].running_ns;
+    }
+}
+
+static __always_inline struct thread_sums *sums_of(__u64 thread)
+{
+    struct thread_sums *sums = bpf_map_lookup_elem(&counters_threads, &thread);
+    if (!sums && bpf_map_update_elem(&counters_threads, &thread, &NO_SUMS, BPF_NOEXIST) == 0)
+        sums = bpf_map_lookup_elem(&counters_threads, &thread);
+    return sums;
+}
+
+static __always_inline void charge(struct cpu_state *cpu, struct task_struct *task, __u64 thread, bool dead)
+{
+    struct thread_sums *sums = sums_of(thread);
+    if (!sums) {
+        count_lost_event();
+        return;
+    }
+    const __u64 *slice = cpu->slice.plain;
+    sums->thread = thread;
+    add_slice(&sums->counts, &cpu->slice);
+    add_slice(&cpu->sums, &cpu->slice);
+    if (slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
+        task_sample_memory(task, &sums->memory);
+    /* If the ring is full, memgazer finds the dead thread in the map. */
+    sums->dead = dead;
+    if (dead && ring_send(sums, THREAD_SUMS_BYTES(counters_settings.slots)))
+        bpf_map_delete_elem(&counters_threads, &thread);
+}
+
+/* Ends the slice of `task`, and begins that of `next`. */
+static __always_inline void turn_over(struct task_struct *task, struct task_struct *next, bool is_switch)
+{
+    if (!tasks_cpu_selected())
+        return;
+    const struct followed *followed = tasks_selected(task);
+    /* Where a running thread cannot join the target, switches among strangers need no reading. */
+    bool joins_at_fork =
+        tasks_settings.selection == SELECT_CHILDREN || tasks_settings.selection == SELECT_IDS;
+    if (!followed && is_switch && joins_at_fork && !tasks_find(next))
+        return;
+    struct cpu_state *cpu = this_cpu();
+    if (!cpu)
+        return;
+    bool dead = is_switch && task_state(task) == TASK_DEAD;
+    advance(cpu, PLAIN_CPU_NS, bpf_ktime_get_ns());
+    advance(cpu, PLAIN_MINOR_FAULTS, task->min_flt);
+    advance(cpu, PLAIN_MAJOR_FAULTS, task->maj_flt);
+    advance(cpu, PLAIN_PAGES_ALLOCATED, cpu->pages_allocated);
+    advance(cpu, PLAIN_PAGES_FREED, cpu->pages_freed);
+    cpu->slice.plain[PLAIN_SWITCHES] = is_switch && !dead;
+    if (counters_settings.slots)
+        counters_advance_events();
+
+    if (followed && cpu->task == (__u64)task)
+        charge(cpu, task, followed->thread, dead);
+    else if (followed && cpu->task && is_switch)
+        count_lost_event();
+    cpu->task = counters_active ? (__u64)next : 0;
+    cpu->last.plain[PLAIN_MINOR_FAULTS] = next->min_flt;
+    cpu->last.plain[PLAIN_MAJOR_FAULTS] = next->maj_flt;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(counters_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+    turn_over(previous, next, true);
+    return 0;
+}
+
+/* memgazer runs it on each CPU, for the threads that never leave theirs. */
+SEC("raw_tp")
+int counters_flush(void *context)
+{
+    struct task_struct *task = current_task();
+    turn_over(task, task, false);
+    return 0;
+}
+
+SEC("raw_tp/mm_page_alloc")
+int BPF_PROG(counters_page_alloc, void *page, unsigned int order)
+{
+    struct cpu_state *cpu = this_cpu();
+    if (cpu && page)
+        cpu->pages_allocated += 1ULL << order;
+    return 0;
+}
+
+SEC("raw_tp/mm_page_free")
+int BPF_PROG(counters_page_free, void *page, unsigned int order)
+{
+    struct cpu_state *cpu = this_cpu();
+    if (cpu)
+        cpu->pages_freed += 1ULL << order;
+    return 0;
+}

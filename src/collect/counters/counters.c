@@ -1,0 +1,258 @@
+/* The counters collector: turns the sums that the BPF programs keep into each interval's counts. */
+#include "collect/counters/cpu_events.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/metric.h"
+#include "collect/probes/object.h"
+#include "collect/probes/probes.h"
+#include "collect/tasks/tasks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+static const enum metric_id PLAIN_METRICS[PLAIN_COUNT] = {
+    [PLAIN_CPU_NS] = METRIC_CPU_NS,
+    [PLAIN_MINOR_FAULTS] = METRIC_MINOR_FAULTS,
+    [PLAIN_MAJOR_FAULTS] = METRIC_MAJOR_FAULTS,
+    [PLAIN_PAGES_ALLOCATED] = METRIC_PAGES_ALLOCATED,
+    [PLAIN_PAGES_FREED] = METRIC_PAGES_FREED,
+    [PLAIN_SWITCHES] = METRIC_CONTEXT_SWITCHES,
+};
+
+/* A counter of the recording, and the slot that feeds it. Twins share a slot. */
+struct feed {
+    row_id counter;
+    int slot;
+};
+
+struct counters {
+    struct collect_context *context;
+    struct probes_bpf *object;
+    struct cpu_events slots;
+    row_id plain[PLAIN_COUNT];
+    struct feed *feeds; /* array */
+    struct {
+        uint64_t key;
+        struct counts *value;
+    } * written;           /* by thread: what the recording has of its sums */
+    uint64_t *dead;        /* array of threads, to forget at the interval's end */
+    struct counts *by_cpu; /* likewise by CPU, in the order of the per-CPU map */
+    bool last;
+};
+
+static int slot_count(const struct counters *counters)
+{
+    return (int)arrlen(counters->slots.event_of);
+}
+
+static void destroy(void *self)
+{
+    struct counters *counters = self;
+    cpu_events_release(&counters->slots);
+    for (ptrdiff_t i = 0; i < hmlen(counters->written); i++)
+        free(counters->written[i].value);
+    hmfree(counters->written);
+    arrfree(counters->feeds);
+    arrfree(counters->dead);
+    free(counters->by_cpu);
+    free(counters);
+}
+
+static void *create(struct collect_context *context)
+{
+    struct counters *counters = NEW(counters);
+    *counters = (struct counters){context, probes_object(context->probes)};
+    if (cpu_events_choose(&counters->slots, context))
+        return counters;
+    destroy(counters);
+    return NULL;
+}
+
+/* Sums arrive both from the map and from the ring, so an older reading may follow a newer one. */
+static uint64_t take_growth(__u64 *written, __u64 now)
+{
+    uint64_t growth = now > *written ? now - *written : 0;
+    *written += growth;
+    return growth;
+}
+
+typedef void count_writer(struct recording *recording, int64_t owner, row_id counter, struct tally tally);
+
+/* Returns whether anything had grown. */
+static bool write_growth(const struct counters *counters, struct counts *written, const struct counts *now,
+                         count_writer *write, int64_t owner)
+{
+    if (now->plain[PLAIN_CPU_NS] <= written->plain[PLAIN_CPU_NS])
+        return false;
+    struct recording *recording = counters->context->recording;
+    for (int i = 0; i < PLAIN_COUNT; i++) {
+        uint64_t growth = take_growth(&written->plain[i], now->plain[i]);
+        if (growth)
+            write(recording, owner, counters->plain[i], (struct tally){growth});
+    }
+    for (int slot = 0; slot < slot_count(counters); slot++) {
+        struct event_count *old = &written->events[slot];
+        struct tally growth = {take_growth(&old->value, now->events[slot].value),
+                               take_growth(&old->enabled_ns, now->events[slot].enabled_ns),
+                               take_growth(&old->running_ns, now->events[slot].running_ns)};
+        ARRAY_EACH(feed, counters->feeds)
+            if (feed->slot == slot)
+                write(recording, owner, feed->counter, growth);
+    }
+    return true;
+}
+
+static void take_sums(struct counters *counters, uint64_t thread, const struct thread_sums *sums)
+{
+    struct tasks *tasks = counters->context->tasks;
+    row_id row = tasks_thread_row(tasks, thread);
+    /* Its announcement is on the way. */
+    if (!row && !sums->dead && !counters->last)
+        return;
+    struct counts *written = hmget(counters->written, thread);
+    if (!written) {
+        written = xcalloc(1, THREAD_SUMS_BYTES(slot_count(counters)) - offsetof(struct thread_sums, counts));
+        hmput(counters->written, thread, written);
+    }
+    if (write_growth(counters, written, &sums->counts, recording_add_count, row))
+        tasks_note_activity(tasks, thread, &sums->memory);
+    if (sums->dead)
+        arrput(counters->dead, thread);
+}
+
+static void take_record(void *self, const void *record, size_t size)
+{
+    const struct thread_sums *sums = record;
+    take_sums(self, sums->thread, sums);
+}
+
+static void take_entry(void *self, const void *key, const void *value)
+{
+    struct counters *counters = self;
+    const struct thread_sums *sums = value;
+    take_sums(counters, *(const uint64_t *)key, sums);
+    if (sums->dead)
+        bpf_map_delete_elem(bpf_map__fd(counters->object->maps.counters_threads), key);
+}
+
+static bool configure(void *self)
+{
+    struct counters *counters = self;
+    struct probes_bpf *object = counters->object;
+    probes_enable(counters->context->probes, "counters_");
+    probes_on_record(counters->context->probes, RECORD_THREAD_SUMS, take_record, counters);
+    object->rodata->counters_settings =
+        (struct counters_settings){slot_count(counters), counters->slots.cpu_limit};
+    bpf_map__set_max_entries(object->maps.counters_events, arrlen(counters->slots.fds) + 1);
+    bpf_map__set_max_entries(object->maps.counters_threads, counters->context->settings->max_threads);
+    bpf_map__set_value_size(object->maps.counters_threads, THREAD_SUMS_BYTES(slot_count(counters)));
+    return true;
+}
+
+static void describe_events(struct counters *counters)
+{
+    const struct cpu_events *slots = &counters->slots;
+    ARRAY_EACH(event, slots->events) {
+        int counted = event->twin >= 0 ? event->twin : (int)(event - slots->events);
+        struct source source = slots->events[counted].codes ? event->source : slots->events[counted].source;
+        row_id counter = recording_add_counter(counters->context->recording,
+                                               &(struct counter_row){event->name, event->unit, source});
+        for (int slot = 0; slot < slot_count(counters) && source.kind != SOURCE_UNAVAILABLE; slot++)
+            if (slots->event_of[slot] == counted)
+                arrput(counters->feeds, ((struct feed){counter, slot}));
+    }
+}
+
+static bool attach(void *self)
+{
+    struct counters *counters = self;
+    cpu_events_open(&counters->slots);
+    for (int i = 0; i < PLAIN_COUNT; i++) {
+        const struct metric *metric = &METRICS[PLAIN_METRICS[i]];
+        counters->plain[i] =
+            recording_add_counter(counters->context->recording,
+                                  &(struct counter_row){metric->name, metric->unit, {SOURCE_MEASURED}});
+    }
+    describe_events(counters);
+    counters->by_cpu = xcalloc(counters->slots.cpu_limit, sizeof *counters->by_cpu);
+    return true;
+}
+
+/* An offline CPU answers ENXIO. */
+static bool flush(struct counters *counters)
+{
+    const struct target *target = counters->context->target;
+    for (int cpu = 0; cpu < counters->slots.cpu_limit; cpu++)
+        if ((!target->some_cpus || cpus_has(&target->cpus, cpu)) &&
+            !probes_run(counters->object->progs.counters_flush, cpu) && errno != ENXIO)
+            return fail("cannot read the counters of CPU %d: %m", cpu);
+    return true;
+}
+
+static bool start(void *self)
+{
+    struct counters *counters = self;
+    counters->object->bss->counters_active = true;
+    return flush(counters);
+}
+
+static bool poll_cpus(void *self)
+{
+    cpu_events_follow_hotplug(&((struct counters *)self)->slots);
+    return true;
+}
+
+static void write_cpu_count(struct recording *recording, int64_t cpu, row_id counter, struct tally tally)
+{
+    recording_add_cpu_count(recording, (int)cpu, counter, tally);
+}
+
+static bool write_cpus(struct counters *counters)
+{
+    struct cpus possible;
+    cpus_possible(&possible);
+    AUTO_FREE struct cpu_state *states = xcalloc(counters->slots.cpu_limit, sizeof *states);
+    if (bpf_map_lookup_elem(bpf_map__fd(counters->object->maps.counters_cpus), &(uint32_t){0}, states) != 0)
+        return false;
+    const struct cpu_state *state = states;
+    CPU_EACH(cpu, &possible)
+        write_growth(counters, &counters->by_cpu[cpu], &state++->sums, write_cpu_count, cpu);
+    return true;
+}
+
+static bool end_interval(void *self, bool last, const struct command_end *end)
+{
+    struct counters *counters = self;
+    struct probes *probes = counters->context->probes;
+    counters->object->bss->counters_active = !last;
+    counters->last = last;
+    if (!flush(counters))
+        return false;
+    probes_dispatch(probes);
+    if (!write_cpus(counters) ||
+        !probes_read_map(counters->object->maps.counters_threads, take_entry, counters))
+        return fail("cannot read the counts from BPF: %m");
+    /* A thread that died while the map was read has its last word in the ring. */
+    probes_dispatch(probes);
+    ARRAY_EACH(thread, counters->dead) {
+        free(hmget(counters->written, *thread));
+        hmdel(counters->written, *thread);
+    }
+    arrfree(counters->dead);
+    return true;
+}
+
+const struct collector COUNTERS_COLLECTOR = {
+    .name = "counters",
+    .uses_bpf = true,
+    .without_bpf = &INHERIT_COLLECTOR,
+    .create = create,
+    .configure = configure,
+    .attach = attach,
+    .start = start,
+    .poll = poll_cpus,
+    .end_interval = end_interval,
+    .destroy = destroy,
+};

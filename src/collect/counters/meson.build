@@ -1,0 +1,1 @@
+sources += files('counters.c', 'cpu_events.c')

@@ -1,0 +1,34 @@
+# Every collector's programs are compiled as one unit, so that they share maps and helpers.
+bpf_sources = files(
+  '../counters/counters.bpf.c',
+  '../tasks/tasks.bpf.c',
+)
+
+native_cc = meson.get_compiler('c', native: true)
+multiarch = run_command(native_cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+bpf_flags = [
+  '-target', 'bpf', '-std=gnu17', '-g', '-O2', '-Wall', '-Wno-unused-function',
+  '-I' + meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+  '-DHOST_' + host_machine.cpu_family().to_upper(),
+]
+if get_option('werror')
+  bpf_flags += '-Werror'
+endif
+foreach file : bpf_sources
+  bpf_flags += ['-include', file]
+endforeach
+
+bpf_object = custom_target(
+  output: 'probes.bpf.o', depfile: 'probes.bpf.d', depend_files: bpf_sources,
+  command: [find_program('clang'), bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '-x', 'c', '/dev/null',
+            '-o', '@OUTPUT@'])
+bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'])
+# Linking drops the DWARF.
+bpf_linked = custom_target(input: bpf_object, output: 'probes.linked.o',
+                           command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+sources += custom_target(input: bpf_linked, output: 'probes.skel.h', capture: true,
+                         command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'probes_bpf'])
+sources += files('probes.c', 'drain.c')
+
+libbpf = dependency('libbpf', version: '>= 1.1').partial_dependency(compile_args: true, includes: true)
+libraries += [libbpf, cc.find_library('bpf', static: true), dependency('libelf'), dependency('zlib')]

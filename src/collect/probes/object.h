@@ -1,0 +1,7 @@
+/* The generated skeleton of the BPF object, after the types that it names. */
+#pragma once
+
+#include "collect/counters/counters.h"
+#include "collect/tasks/shared.h"
+
+#include "collect/probes/probes.skel.h"

@@ -1,0 +1,241 @@
+#include "collect/probes/probes.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "collect/probes/object.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char KERNEL_BTF[] = "/sys/kernel/btf/vmlinux";
+static const char TRACEPOINT_SECTION[] = "tp_btf/";
+
+struct probes {
+    struct probes_bpf *object;
+    struct bpf_link **links;       /* array */
+    struct bpf_program **optional; /* array */
+    struct drain *drain;
+    struct {
+        record_handler *handle;
+        void *data;
+    } handlers[RECORD_TYPE_COUNT];
+    uint64_t lost_so_far;
+    bool refused;
+};
+
+__attribute__((format(printf, 2, 0))) static int log_message(enum libbpf_print_level level,
+                                                             const char *format, va_list arguments)
+{
+    return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+struct probes *probes_open(void)
+{
+    libbpf_set_print(getenv("MEMGAZER_DEBUG") ? log_message : NULL);
+    struct probes_bpf *object = probes_bpf__open();
+    if (!object)
+        return fail_null("cannot open the BPF programs: %m");
+    struct bpf_program *program;
+    struct bpf_map *map;
+    bpf_object__for_each_program(program, object->obj)
+        bpf_program__set_autoload(program, false);
+    bpf_object__for_each_map(map, object->obj)
+        bpf_map__set_autocreate(map, bpf_map__is_internal(map));
+    struct probes *probes = NEW(probes);
+    probes->object = object;
+    probes_enable(probes, "probes_");
+    return probes;
+}
+
+void probes_stop(struct probes *probes)
+{
+    while (probes && arrlen(probes->links))
+        bpf_link__destroy(arrpop(probes->links));
+}
+
+void probes_free(struct probes *probes)
+{
+    if (!probes)
+        return;
+    probes_stop(probes);
+    drain_close(probes->drain);
+    probes_bpf__destroy(probes->object);
+    arrfree(probes->links);
+    arrfree(probes->optional);
+    free(probes);
+}
+
+struct probes_bpf *probes_object(const struct probes *probes)
+{
+    return probes->object;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+void probes_enable(struct probes *probes, const char *prefix)
+{
+    struct bpf_program *program;
+    struct bpf_map *map;
+    bpf_object__for_each_program(program, probes->object->obj)
+        if (starts_with(bpf_program__name(program), prefix))
+            bpf_program__set_autoload(program, true);
+    bpf_object__for_each_map(map, probes->object->obj)
+        if (starts_with(bpf_map__name(map), prefix))
+            bpf_map__set_autocreate(map, true);
+}
+
+void probes_allow_missing(struct probes *probes, struct bpf_program *program)
+{
+    arrput(probes->optional, program);
+}
+
+void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data)
+{
+    probes->handlers[type].handle = handle;
+    probes->handlers[type].data = data;
+}
+
+bool probes_were_refused(const struct probes *probes)
+{
+    return probes && probes->refused;
+}
+
+bool probes_refuse(struct probes *probes, const char *what)
+{
+    int cause = errno;
+    probes->refused = true;
+    if (cause == EPERM && geteuid() != 0)
+        return fail("cannot %s: not permitted. Run with sudo", what);
+    if (cause == EPERM)
+        return fail("cannot %s: not permitted, even to root. A container needs CAP_BPF and CAP_PERFMON, and "
+                    "kernel lockdown must be off",
+                    what);
+    if (cause == EMFILE)
+        return fail("cannot %s: out of file descriptors. Raise the limit: ulimit -n 4096", what);
+    if (cause == ENOMEM)
+        return fail("cannot %s: out of memory. Lower --max-threads", what);
+    if (access(KERNEL_BTF, R_OK) != 0)
+        return fail("cannot %s: there is no %s. Use a kernel built with CONFIG_DEBUG_INFO_BTF", what,
+                    KERNEL_BTF);
+    return fail("cannot %s: %s. They need Linux 5.11 or later; MEMGAZER_DEBUG=1 shows the details", what,
+                strerror(cause));
+}
+
+static bool has_tracepoint(const struct bpf_program *program)
+{
+    const char *section = bpf_program__section_name(program);
+    return bpf_program__autoload(program) &&
+           (starts_with(section, TRACEPOINT_SECTION) || starts_with(section, "raw_tp/"));
+}
+
+static bool attach(struct probes *probes, struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach(program);
+    if (link) {
+        arrput(probes->links, link);
+        return true;
+    }
+    ARRAY_EACH(optional, probes->optional)
+        if (*optional == program && errno == ENOENT)
+            return true;
+    return probes_refuse(probes, "attach BPF programs");
+}
+
+bool probes_load(struct probes *probes)
+{
+    /* Without the rights, this fails before libbpf has spent any time. */
+    AUTO_CLOSE int trial = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, getpagesize(), NULL);
+    if (trial < 0 || probes_bpf__load(probes->object) != 0)
+        return probes_refuse(probes, "load BPF programs");
+    if (!(probes->drain = drain_open(bpf_map__fd(probes->object->maps.probes_ring))))
+        return probes_refuse(probes, "read from BPF programs");
+    if (bpf_program__autoload(probes->object->progs.tasks_locate) &&
+        !probes_run(probes->object->progs.tasks_locate, -1))
+        return probes_refuse(probes, "run BPF programs");
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, probes->object->obj)
+        if (has_tracepoint(program) && !attach(probes, program))
+            return false;
+    return true;
+}
+
+bool probes_check(void)
+{
+    struct probes *probes = probes_open();
+    if (probes)
+        probes_enable(probes, "tasks_");
+    bool works = probes && probes_load(probes);
+    probes_free(probes);
+    return works;
+}
+
+bool probes_run(const struct bpf_program *program, int cpu)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, options, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
+                .cpu = cpu < 0 ? 0 : cpu);
+    return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
+}
+
+bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const void *key, const void *value),
+                     void *data)
+{
+    enum { BATCH = 256 };
+    size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
+    AUTO_FREE char *keys = xrealloc(NULL, BATCH * key_size), *values = xrealloc(NULL, BATCH * value_size);
+    uint64_t position = 0;
+    for (bool first = true, more = true; more; first = false) {
+        uint32_t count = BATCH;
+        more = !bpf_map_lookup_batch(bpf_map__fd(map), first ? NULL : &position, &position, keys, values,
+                                     &count, NULL);
+        if (!more && errno != ENOENT)
+            return false;
+        for (uint32_t i = 0; i < count; i++)
+            visit(data, keys + i * key_size, values + i * value_size);
+    }
+    return true;
+}
+
+void probes_add_record(struct probes *probes, const void *record, size_t size)
+{
+    drain_add(probes->drain, record, size);
+}
+
+static void route(void *self, const void *record, size_t size)
+{
+    const struct probes *probes = self;
+    uint32_t type = *(const uint32_t *)record;
+    if (type < RECORD_TYPE_COUNT && probes->handlers[type].handle)
+        probes->handlers[type].handle(probes->handlers[type].data, record, size);
+}
+
+void probes_dispatch(struct probes *probes)
+{
+    drain_dispatch(probes->drain, route, probes);
+}
+
+/* The kernel skips a program that is already running on the CPU. For the page hooks that means an
+ * interrupt's own allocation, which is not the task's. */
+static uint64_t skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    if (!bpf_program__autoload(program) || strstr(bpf_program__section_name(program), "/mm_page_"))
+        return 0;
+    return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
+uint64_t probes_take_lost(struct probes *probes)
+{
+    uint64_t lost = probes->object->bss->probes_lost_events + drain_dropped(probes->drain);
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, probes->object->obj)
+        lost += skipped_runs(program);
+    uint64_t before = probes->lost_so_far;
+    probes->lost_so_far = lost;
+    return lost - before;
+}

@@ -1,0 +1,44 @@
+/* The one BPF object that holds every collector's programs and maps. Each is named after its collector, and
+ * is loaded only if that collector asks. With MEMGAZER_DEBUG set, libbpf's log goes to standard error. */
+#pragma once
+
+#include "collect/probes/drain.h"
+#include "collect/probes/records.h"
+
+struct bpf_map;
+struct bpf_program;
+struct probes;
+
+/* Whether BPF works here, found by loading and attaching a program. */
+bool probes_check(void);
+
+struct probes *probes_open(void);
+/* Detaches every program. What they counted can still be read. */
+void probes_stop(struct probes *probes);
+void probes_free(struct probes *probes);
+/* The generated type in probes.skel.h: programs, maps, constants and variables. */
+struct probes_bpf *probes_object(const struct probes *probes);
+
+/* Before loading: */
+void probes_enable(struct probes *probes, const char *prefix);
+/* Leaves the program out if the kernel lacks its tracepoint. */
+void probes_allow_missing(struct probes *probes, struct bpf_program *program);
+void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data);
+
+/* Also attaches every program whose section names a tracepoint. */
+bool probes_load(struct probes *probes);
+/* Whether the last failure was the kernel's refusal, so that another engine is worth trying. */
+bool probes_were_refused(const struct probes *probes);
+/* Explains errno as such a refusal to do `what`, and returns false. */
+bool probes_refuse(struct probes *probes, const char *what);
+
+/* Runs a program of the section "raw_tp" once: on that CPU, or here for -1. Leaves errno. */
+bool probes_run(const struct bpf_program *program, int cpu);
+/* Calls `visit` for each entry of a hash map. Leaves errno. */
+bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const void *key, const void *value),
+                     void *data);
+void probes_add_record(struct probes *probes, const void *record, size_t size);
+/* Calls the handlers for all records so far. */
+void probes_dispatch(struct probes *probes);
+/* The events that were lost since the last call. */
+uint64_t probes_take_lost(struct probes *probes);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The kinds of record in the one ring buffer. Each record starts with its kind, as 32 bits. One buffer
+ * keeps them in order: a thread is announced before anything is said of it. */
+#pragma once
+
+#include <linux/types.h>
+
+enum record_type {
+    RECORD_TASK,
+    RECORD_THREAD_SUMS,
+    RECORD_TYPE_COUNT,
+};

@@ -1,0 +1,1 @@
+sources += files('follow.c', 'glob.c', 'tasks.c')

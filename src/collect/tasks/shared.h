@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the tasks collector shares with its BPF programs. Threads and processes go by keys made of their id
+ * and start time, because ids are reused. */
+#pragma once
+
+#include <linux/types.h>
+
+enum selection { SELECT_CHILDREN, SELECT_IDS, SELECT_NAME, SELECT_CGROUP, SELECT_ALL };
+
+enum { COMM_BYTES = 16, WANTED_THREAD = 1 << 30 /* set in a wanted id that is a thread's */ };
+
+/* A glob as a shift-and automaton: bit n of the state means that n elements have matched. */
+struct glob {
+    __u64 takes[256]; /* by byte: the elements that it matches */
+    __u64 stars;      /* the states that a * follows */
+    __u64 accepts;
+};
+
+struct tasks_settings {
+    __u32 selection;
+    __u32 some_cpus;
+    __u64 cgroup_id;
+    __u64 cpus[128];
+    struct glob name;
+};
+
+/* In pages. */
+struct memory_sample {
+    __u64 time_ns; /* 0 if there is no sample */
+    __u64 peak, anonymous, file, shared, swap;
+};
+
+enum task_event { TASK_SEEN, TASK_EXEC, TASK_RENAME, TASK_EXIT, TASK_PROCESS_EXIT, TASK_GONE };
+
+/* Each record but TASK_GONE says all, so that an earlier one's loss does not lose the thread. Ids are those
+ * of memgazer's pid namespace. */
+struct task_record {
+    __u32 type, event;
+    __u64 time_ns;
+    __u64 thread, process, parent;
+    __u64 start_ns, process_start_ns;
+    __u64 cgroup_id;
+    __s32 tid, pid, ppid, wait_status;
+    __u32 live_threads, unused;
+    char name[COMM_BYTES], process_name[COMM_BYTES];
+    struct memory_sample memory;
+    __u64 exit_peak; /* in pages, or 0: known even when the memory itself has gone */
+};
+_Static_assert(sizeof(struct task_record) == 176, "both sides must agree");

@@ -1,0 +1,22 @@
+/* The threads and processes that BPF follows, as rows of the recording. Other collectors' records name them
+ * by the keys of shared.h. A dead thread stays known for one whole interval more. */
+#pragma once
+
+#include "collect/tasks/shared.h"
+#include "recording/writer.h"
+
+struct tasks;
+
+struct tasks *tasks_create(struct recording *recording);
+void tasks_free(struct tasks *tasks);
+/* `child` is the launched command, or 0. Before its exec it is a copy of memgazer. */
+void tasks_begin(struct tasks *tasks, int child, int64_t zero_ns);
+/* Returns whether it told of a new process. */
+bool tasks_apply(struct tasks *tasks, const struct task_record *record);
+/* Writes the memory of the processes that were active. */
+void tasks_end_interval(struct tasks *tasks);
+
+/* 0 if the thread is not known. */
+row_id tasks_thread_row(struct tasks *tasks, uint64_t thread);
+/* Says that the thread was active in this interval, and gives its last sample of memory. */
+void tasks_note_activity(struct tasks *tasks, uint64_t thread, const struct memory_sample *memory);

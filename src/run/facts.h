@@ -1,0 +1,8 @@
+/* What a recording says of its run and its machine. Reports show each fact under "run" or "machine". */
+#pragma once
+
+#include "run/run.h"
+
+/* `collectors` ends with NULL. */
+void facts_record_start(struct recording *recording, const struct run_plan *plan,
+                        const struct collector *const *collectors);

@@ -1,0 +1,168 @@
+#include "run/launch.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "run/heritage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_NOT_STARTED = 127 };
+
+/* 0, or the errno that exec would give. */
+static int check_program(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno;
+    if (S_ISDIR(status.st_mode))
+        return EISDIR;
+    return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0 ? 0 : errno;
+}
+
+static bool fail_to_run(const char *name, int cause)
+{
+    error_set(cause == ENOENT ? ERROR_COMMAND_NOT_FOUND : ERROR_COMMAND_NOT_RUNNABLE, "cannot run '%s': %s",
+              name, strerror(cause));
+    return false;
+}
+
+static char *search_path(const char *name)
+{
+    const char *folders = getenv("PATH");
+    AUTO_FREE char *copy = xstrdup(folders ? folders : "/bin:/usr/bin");
+    bool denied = false;
+    for (char *rest = copy, *folder; *name && (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        int cause = check_program(path);
+        if (!cause)
+            return TAKE(path);
+        denied |= cause == EACCES && access(path, F_OK) == 0;
+    }
+    if (denied)
+        fail_to_run(name, EACCES);
+    else
+        error_set(ERROR_COMMAND_NOT_FOUND, "cannot run '%s': command not found%s", name,
+                  strchr(name, ' ')          ? ". Give each word as its own argument, or use sh -c"
+                  : check_program(name) == 0 ? ". To run the file in this folder, put ./ before its name"
+                                             : "");
+    return NULL;
+}
+
+char *launch_find_program(const char *name)
+{
+    if (!strchr(name, '/'))
+        return search_path(name);
+    int cause = check_program(name);
+    return !cause || fail_to_run(name, cause) ? xstrdup(name) : NULL;
+}
+
+void launch_plan_release(struct launch_plan *plan)
+{
+    release_strings(&plan->wrapper);
+    release_strings(&plan->environment);
+    arrfree(plan->inherited_fds);
+    *plan = (struct launch_plan){0};
+}
+
+/* An array of borrowed strings that ends with NULL. */
+static char **build_environment(char *const *settings)
+{
+    char **environment = NULL;
+    for (char **entry = environ; *entry; entry++) {
+        bool replaced = false;
+        ARRAY_EACH(setting, settings)
+            replaced |= !strncmp(*setting, *entry, strcspn(*setting, "=") + 1);
+        if (!replaced)
+            arrput(environment, *entry);
+    }
+    ARRAY_EACH(setting, settings)
+        arrput(environment, *setting);
+    arrput(environment, NULL);
+    return environment;
+}
+
+/* Only async-signal-safe calls: memgazer may have threads. */
+static _Noreturn void be_child(int socket, const struct launch_plan *plan, char **argv, char **environment,
+                               bool output_to_stderr)
+{
+    if (output_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    ARRAY_EACH(fd, plan->inherited_fds)
+        fcntl(*fd, F_SETFD, 0);
+    heritage_restore();
+    /* This exec fails, but faults in the pages that the real one needs before anything is counted. */
+    execvpe("/", argv, environment);
+    char go = 0;
+    if (write(socket, &go, 1) != 1 || read(socket, &go, 1) != 1)
+        _exit(STATUS_NOT_STARTED);
+    execvpe(plan->program, argv, environment);
+    int cause = errno;
+    send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
+    _exit(STATUS_NOT_STARTED);
+}
+
+bool launch_prepare(struct launch *launch, char **command, const struct launch_plan *plan,
+                    bool output_to_stderr)
+{
+    AUTO_ARRAY char **argv = NULL;
+    ARRAY_EACH(word, plan->wrapper)
+        arrput(argv, *word);
+    for (char **word = command; *word; word++)
+        arrput(argv, *word);
+    arrput(argv, NULL);
+    AUTO_ARRAY char **environment = build_environment(plan->environment);
+
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail("cannot start '%s': %m%s", command[0],
+                    errno == EMFILE ? ". Raise the limit: ulimit -n 4096" : "");
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail("cannot start '%s': fork failed: %m", command[0]);
+    if (pid == 0) {
+        close(ours);
+        be_child(theirs, plan, argv, environment, output_to_stderr);
+    }
+    release_fd(&theirs);
+    *launch = (struct launch){pid, TAKE_FD(ours), command[0]};
+    char ready;
+    return read(launch->socket, &ready, 1) == 1 || fail("the process for '%s' was killed", command[0]);
+}
+
+bool launch_release(struct launch *launch)
+{
+    AUTO_CLOSE int socket = TAKE_FD(launch->socket);
+    int cause;
+    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 || read(socket, &cause, sizeof cause) != sizeof cause)
+        return true;
+    fail_to_run(launch->name, cause);
+    if (cause == ENOENT)
+        error_set(ERROR_COMMAND_NOT_FOUND, "cannot run '%s': the interpreter that it names is missing",
+                  launch->name);
+    return false;
+}
+
+bool launch_has_exited(const struct launch *launch)
+{
+    siginfo_t info = {0};
+    return launch->pid && waitid(P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
+struct command_end launch_reap(struct launch *launch)
+{
+    struct command_end end = {0};
+    int status = 0;
+    release_fd(&launch->socket);
+    while (wait4(launch->pid, &status, 0, &end.usage) < 0 && errno == EINTR)
+        continue;
+    launch->pid = 0;
+    end.exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return end;
+}

@@ -1,0 +1,24 @@
+/* Starting the command in two steps, so that collectors can take hold of its process before it runs. */
+#pragma once
+
+#include "collect/collector.h"
+
+struct launch {
+    pid_t pid;  /* 0 before the fork and once it is reaped */
+    int socket; /* to the waiting child; -1 after its release */
+    const char *name;
+};
+
+/* The file that a shell would run for this name. Fails with ERROR_COMMAND_NOT_FOUND or _NOT_RUNNABLE. */
+char *launch_find_program(const char *name);
+void launch_plan_release(struct launch_plan *plan);
+
+/* Forks a child that waits. If memgazer goes away instead of releasing it, it exits. */
+bool launch_prepare(struct launch *launch, char **command, const struct launch_plan *plan,
+                    bool output_to_stderr);
+/* Lets the child exec, and waits until it has. */
+bool launch_release(struct launch *launch);
+/* Whether it has exited. It is not reaped. */
+bool launch_has_exited(const struct launch *launch);
+/* Waits for its end. A child that was never released exits without running the command. */
+struct command_end launch_reap(struct launch *launch);

@@ -1,0 +1,31 @@
+/* One run: launch or choose the target, drive the collectors until it ends, and fill a recording. */
+#pragma once
+
+#include "collect/collector.h"
+
+enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF, ENGINE_PROCFS, ENGINE_COUNT };
+
+extern const char *const ENGINE_NAMES[ENGINE_COUNT];
+
+enum { RUN_COLLECTORS_MAX = 8 };
+
+struct run_plan {
+    struct target target;
+    struct collect_settings settings;
+    const struct collector *collectors[RUN_COLLECTORS_MAX + 1]; /* ends with NULL */
+    enum engine engine;
+    int64_t duration_ns;           /* 0: until the target ends or a signal comes */
+    int64_t interval_ns;           /* 0 for one second */
+    bool command_output_to_stderr; /* the report needs standard output for itself */
+    /* Called when an interval has been committed. Returning false fails the run. May be NULL. */
+    bool (*on_interval)(struct recording *recording, void *data);
+    void *data;
+};
+
+struct run_outcome {
+    int exit_status; /* the command's, as a shell shows it; 128 + signal if it was left running; else 0 */
+    int signal;      /* the last one that asked memgazer to stop, or 0 */
+};
+
+/* Fills and finishes a new recording. If it fails while the command runs, it lets the command end first. */
+bool run_execute(const struct run_plan *plan, struct recording *recording, struct run_outcome *outcome);
