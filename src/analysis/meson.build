@@ -1,6 +1,7 @@
 sources += files(
   'analysis.c',
   'counts.c',
+  'demo.c',
   'groups.c',
   'metrics.c',
   'totals.c',

@@ -11,6 +11,8 @@ static const struct command *const COMMANDS[] = {
     &STAT_COMMAND,
     &RECORD_COMMAND,
     &REPORT_COMMAND,
+    &WORKLOAD_COMMAND,
+    &DEMO_COMMAND,
 };
 
 static void put_help(FILE *out)

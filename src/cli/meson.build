@@ -1,6 +1,7 @@
 cli_sources = files(
   'command.c',
   'counter_flags.c',
+  'demo.c',
   'main.c',
   'measure.c',
   'output.c',
@@ -9,4 +10,5 @@ cli_sources = files(
   'stat.c',
   'target_flags.c',
   'view_flags.c',
+  'workload.c',
 )

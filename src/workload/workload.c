@@ -97,3 +97,8 @@ bool workload_run(const struct workload *workload, struct workload_result *resul
     munmap(region.mapping, region.mapped_bytes);
     return true;
 }
+
+struct cell workload_access_ns(const struct workload_result *result)
+{
+    return result->accesses ? cell_real((double)result->walk_ns / (double)result->accesses) : cell_null();
+}

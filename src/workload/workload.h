@@ -2,8 +2,7 @@
  * have happened. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/table.h"
 
 enum pattern { PATTERN_SEQUENTIAL, PATTERN_STRIDE, PATTERN_RANDOM, PATTERN_CHASE, PATTERN_COUNT };
 
@@ -17,7 +16,7 @@ struct workload {
     int64_t size_bytes;   /* rounded down to whole words, or links */
     int64_t stride_bytes; /* for PATTERN_STRIDE: a multiple of the word */
     int64_t passes;       /* with 0, the memory is only prepared */
-    uint64_t seed;
+    int64_t seed;
     bool write; /* each access also stores to the line that it loaded from */
     bool huge_pages;
 };
@@ -37,3 +36,5 @@ bool pattern_from_name(const char *name, enum pattern *pattern);
 
 /* Maps and prepares the memory, walks it, and unmaps it. */
 bool workload_run(const struct workload *workload, struct workload_result *result);
+/* Null if there were no accesses. */
+struct cell workload_access_ns(const struct workload_result *result);

@@ -4,6 +4,7 @@ if cmocka.found()
   foreach name : [
     'caches',
     'cpus',
+    'demo',
     'event_names',
     'event_plan',
     'hierarchy',

@@ -110,6 +110,16 @@ def build_for(architecture: Architecture) -> Path:
         constants = root / "constants.ini"
         constants.write_text(f"[constants]\nroot = '{root}'\nfamily = '{architecture.cpu_family}'\n")
         cross_file = Path(__file__).with_name("cross.ini")
-        run("meson", "setup", build, ROOT, "--cross-file", constants, "--cross-file", cross_file, "-Ddebug=false")
+        run(
+            "meson",
+            "setup",
+            build,
+            ROOT,
+            "--cross-file",
+            constants,
+            "--cross-file",
+            cross_file,
+            "-Ddebug=false",
+        )
     run("ninja", "-C", build, timeout=SLOW_S)
     return build
