@@ -188,6 +188,7 @@ def test_events_over_many_intervals_are_counted_once(unprivileged, kind):
     unprivileged.run("stat", *flags, "--", unprivileged.program("wait4_report"), "usage", *command)
     report = unprivileged.json("report", "run.gaze")
     assert_faults_agree(report, json.loads((unprivileged.folder / "usage").read_text()))
+    assert report["sources"]["page_faults"]["kind"] == "measured"
     assert report["totals"]["page_faults"] == pytest.approx(8 * 20000, rel=0.01)
     assert sum(row["page_faults"] for row in rows(report, "short_tasks")) == pytest.approx(
         8 * 20000, rel=0.01
@@ -265,7 +266,7 @@ def test_the_run_ends_with_the_process_that_it_follows(unprivileged):
     ):
         wait_until(lambda: stat.stdout, "the first interval")
         target.signal(signal.SIGKILL)
-        assert "sleep" in stat.finish(0).stdout
+        assert "sleep" in stat.finish(0, timeout=30).stdout
 
 
 def test_a_pid_that_is_gone_is_an_error(unprivileged):

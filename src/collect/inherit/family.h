@@ -13,9 +13,9 @@ struct family_thread {
     bool awaits_fork; /* a scan found it, so the record of its fork may be yet to come */
     struct task_usage before_run, last_seen;
     struct account account;
-    /* The parts of a last count that have come, for each CPU sends its own. */
+    /* Its last counts so far: each meter sends a part for each CPU. */
     struct tally parts[SLOTS_MAX];
-    uint16_t part_counts[SLOTS_MAX];
+    int part_count;
 };
 
 struct family_process {

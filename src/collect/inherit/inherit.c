@@ -198,25 +198,42 @@ static void end_command(struct inherit *inherit, const struct command_end *end)
                          &(struct memory_row){usage->ru_maxrss * KIB, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN});
 }
 
-static void read_meters(struct inherit *inherit)
+/* The clock comes first, so that no later meter seems to have run for less time than the tasks. */
+static void read_command_meters(struct inherit *inherit)
 {
-    struct tally total;
-    ARRAY_EACH(meter, inherit->rig.meters)
-        if (meter_read(meter, &total))
-            books_raise_total(&inherit->books, meter->slot, total);
-    ARRAY_EACH(attachment, inherit->attachments)
-        ARRAY_EACH(meter, attachment->meters)
-            if (inherit->books.events[meter->slot].codes && meter_read(meter, &total))
-                books_raise(&inherit->books, &attachment->account, meter->slot, total);
+    struct tally clock = {0}, joined;
+    ARRAY_EACH(meter, inherit->rig.meters) {
+        if (!meter_read(meter, &joined))
+            continue;
+        if (meter->slot == USAGE_CPU_NS)
+            clock = joined;
+        uint64_t ran_ns = clock.running_ns ? clock.running_ns : joined.enabled_ns;
+        books_raise_total(&inherit->books, meter->slot, meter_finish(meter, joined, ran_ns));
+    }
 }
 
-/* A command that has run has used CPU time, so a clock at 0 was taken from it at its exec. */
-static void give_up_if_never_counted(struct inherit *inherit)
+static void read_attachments(struct inherit *inherit)
 {
-    struct tally clock;
-    if (!inherit->rig.meters || inherit->rig.meters[0].slot != USAGE_CPU_NS ||
-        !meter_read(&inherit->rig.meters[0], &clock) || clock.value)
-        return;
+    struct tally joined;
+    ARRAY_EACH(attachment, inherit->attachments)
+        ARRAY_EACH(meter, attachment->meters)
+            if (inherit->books.events[meter->slot].codes && meter_read(meter, &joined))
+                books_raise(&inherit->books, &attachment->account, meter->slot,
+                            meter_finish(meter, joined, joined.enabled_ns));
+}
+
+/* Every program faults as it starts, so a command with no faults lost its meters at its exec. */
+static bool was_hidden_from_perf(const struct rig *rig)
+{
+    struct tally faults;
+    ARRAY_EACH(meter, rig->meters)
+        if (meter->slot == USAGE_MINOR_FAULTS)
+            return meter_read(meter, &faults) && !faults.value;
+    return false;
+}
+
+static void give_up_events(struct inherit *inherit)
+{
     for (int slot = USAGE_KINDS; slot < arrlen(inherit->books.events); slot++)
         if (inherit->books.events[slot].codes)
             event_set_unavailable(&inherit->books.events[slot],
@@ -231,9 +248,11 @@ static bool inherit_end_interval(void *self, bool last, const struct command_end
     if (end && inherit->scan.command) {
         drain(inherit);
         end_command(inherit, end);
-        give_up_if_never_counted(inherit);
+        if (was_hidden_from_perf(&inherit->rig))
+            give_up_events(inherit);
     }
-    read_meters(inherit);
+    read_command_meters(inherit);
+    read_attachments(inherit);
     look(inherit);
     share_the_rest(&inherit->family);
     family_prune(&inherit->family);

@@ -9,9 +9,10 @@
 #include "system/perf_ring.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-/* The full sizes, which hold the records of about 2,700 tasks. */
+/* The full sizes, which hold the records of about 2,300 tasks. */
 static const size_t CPU_RING_BYTES = 256 * KIB, METER_RING_BYTES = 128 * KIB;
 /* What the rings may take in all. By default a user may lock 516 KiB for each CPU, and 8 MiB beyond. */
 static const size_t BUDGET_BYTES = 4 * MIB, BUDGET_PER_CPU_BYTES = 512 * KIB;
@@ -33,7 +34,7 @@ struct record {
         struct {
             uint64_t id, count;
         } lost;
-        uint64_t words[5]; /* the record's last is its time */
+        uint64_t words[6]; /* the record's last is its time */
     };
 };
 
@@ -47,16 +48,19 @@ struct channel {
     int fd;              /* a meter's stays the meter's */
     struct meter *meter; /* NULL for a CPU's */
     struct perf_ring ring;
+    uint64_t lost_in_records, lost_booked;
 };
 
 struct journal {
+    struct meter *meters;     /* array */
     struct channel *channels; /* array */
     struct entry *entries;    /* array: taken from the rings, and not yet applied */
+    int meter_channels;
     int anchor_fd;
     bool is_shrunk;
 };
 
-static bool open_channels(struct journal *journal, struct meter *meters)
+static bool open_channels(struct journal *journal)
 {
     struct perf_event_attr attr = {.size = sizeof attr,
                                    .type = PERF_TYPE_SOFTWARE,
@@ -69,20 +73,21 @@ static bool open_channels(struct journal *journal, struct meter *meters)
     journal->anchor_fd = event_open(&attr, 0, -1);
     if (journal->anchor_fd < 0)
         return false;
-    inherit_at_exec(&attr);
     attr.task = attr.comm = attr.comm_exec = 1;
     struct cpus present;
     cpus_present(&present);
     CPU_EACH(cpu, &present) {
-        int fd = event_open(&attr, 0, cpu);
+        int fd = event_open_for_command(attr, cpu);
         if (fd >= 0)
             arrput(journal->channels, ((struct channel){fd}));
         else if (errno != ENODEV)
             return false;
     }
-    ARRAY_EACH(meter, meters)
+    ARRAY_EACH(meter, journal->meters) {
         ARRAY_EACH(fd, meter->fds)
             arrput(journal->channels, ((struct channel){*fd, meter}));
+        journal->meter_channels += (int)arrlen(meter->fds);
+    }
     return true;
 }
 
@@ -127,7 +132,8 @@ static bool map_rings(struct journal *journal)
 struct journal *journal_open(struct meter *meters, struct refusal *refusal)
 {
     AUTO(journal) journal = NEW(journal);
-    if (!open_channels(journal, meters))
+    journal->meters = meters;
+    if (!open_channels(journal))
         *refusal = perf_explain_refusal(errno, false);
     else if (!map_rings(journal))
         *refusal = (struct refusal){"no locked memory is left for perf's buffers", LOCKED_MEMORY_REMEDY};
@@ -200,22 +206,23 @@ static void apply_exit(struct family *family, const struct entry *entry)
         family_end_thread(family, thread, entry->time_ns);
 }
 
-static void apply_read(struct family *family, const struct entry *entry)
+/* A thread's counts are booked when the last part of the last meter has come. */
+static void apply_read(const struct journal *journal, struct family *family, const struct entry *entry)
 {
     const typeof(entry->record.read) *read = &entry->record.read;
     struct family_thread *thread = family_find_thread(family, (pid_t)read->tid);
-    struct meter *meter = entry->meter;
-    if (!thread || !meter)
+    if (!thread || !entry->meter)
         return;
-    struct tally *parts = &thread->parts[meter->slot];
+    struct tally *parts = &thread->parts[entry->meter->slot];
     *parts = meter_join(*parts, (struct tally){read->value, read->enabled_ns, read->running_ns});
-    /* With no time enabled, the event never began: the command gained privileges at its exec. */
-    if (++thread->part_counts[meter->slot] != arrlen(meter->fds) || !parts->enabled_ns)
-        return;
-    share_last_count(family, thread, meter->slot, meter_finish(meter, *parts));
+    uint64_t ran_ns = thread->parts[USAGE_CPU_NS].running_ns;
+    if (++thread->part_count == journal->meter_channels && ran_ns)
+        ARRAY_EACH(meter, journal->meters)
+            share_last_count(family, thread, meter->slot,
+                             meter_finish(meter, thread->parts[meter->slot], ran_ns));
 }
 
-static void apply(struct family *family, struct entry *entry)
+static void apply(const struct journal *journal, struct family *family, struct entry *entry)
 {
     switch (entry->record.header.type) {
     case PERF_RECORD_FORK:
@@ -228,18 +235,19 @@ static void apply(struct family *family, struct entry *entry)
         apply_exit(family, entry);
         break;
     case PERF_RECORD_READ:
-        apply_read(family, entry);
-        break;
-    case PERF_RECORD_LOST:
-        recording_add_lost(family->books->recording, "events", entry->record.lost.count);
+        apply_read(journal, family, entry);
         break;
     default:
         break;
     }
 }
 
-static void note_overflow(const struct journal *journal, struct family *family)
+static void note_overflow(const struct journal *journal, struct family *family, struct channel *channel)
 {
+    uint64_t read_lost = event_read_lost(channel->fd);
+    uint64_t lost = MAX(read_lost, channel->lost_in_records);
+    recording_add_lost(family->books->recording, "events", lost - channel->lost_booked);
+    channel->lost_booked = lost;
     family->has_all_records = false;
     recording_add_note(family->books->recording,
                        "Tasks came and went faster than perf's buffers could tell: all count in the totals, "
@@ -250,18 +258,20 @@ static void note_overflow(const struct journal *journal, struct family *family)
 static void take_records(struct journal *journal, struct family *family, struct channel *channel)
 {
     struct entry entry = {.meter = channel->meter};
-    /* The kernel tells of a loss only with the next record, and there may be none. */
-    if (perf_ring_free_bytes(&channel->ring) <= 2 * sizeof entry.record)
-        note_overflow(journal, family);
+    /* A record tells of a loss only when another follows, and there may be none. */
+    bool overflowed = perf_ring_free_bytes(&channel->ring) <= 2 * sizeof entry.record;
     while (perf_ring_take(&channel->ring, &entry.record, sizeof entry.record)) {
         size_t words = (entry.record.header.size - sizeof entry.record.header) / sizeof(uint64_t);
-        if (words < 1 || words > COUNT_OF(entry.record.words))
-            continue;
-        if (entry.record.header.type == PERF_RECORD_LOST)
-            note_overflow(journal, family);
-        entry.time_ns = (int64_t)entry.record.words[words - 1];
-        arrput(journal->entries, entry);
+        if (entry.record.header.type == PERF_RECORD_LOST) {
+            channel->lost_in_records += entry.record.lost.count;
+            overflowed = true;
+        } else if (words >= 1 && words <= COUNT_OF(entry.record.words)) {
+            entry.time_ns = (int64_t)entry.record.words[words - 1];
+            arrput(journal->entries, entry);
+        }
     }
+    if (overflowed)
+        note_overflow(journal, family, channel);
 }
 
 /* Where a coarse clock gives one time to several records of a task, their types tell the order. */
@@ -289,6 +299,6 @@ void journal_drain(struct journal *journal, struct family *family)
     qsort(journal->entries, arrlenu(journal->entries), sizeof *journal->entries, compare_entries);
     size_t applied = 0;
     for (; applied < arrlenu(journal->entries) && journal->entries[applied].time_ns <= start_ns; applied++)
-        apply(family, &journal->entries[applied]);
+        apply(journal, family, &journal->entries[applied]);
     arrdeln(journal->entries, 0, applied);
 }

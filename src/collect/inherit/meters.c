@@ -7,12 +7,39 @@
 #include <time.h>
 #include <unistd.h>
 
-void inherit_at_exec(struct perf_event_attr *attr)
+enum {
+    FORMAT_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+    FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
+};
+
+/* What reading an event gives. */
+struct event_reading {
+    struct tally tally;
+    uint64_t lost;
+};
+
+int event_open_for_command(struct perf_event_attr attr, int cpu)
 {
-    attr->inherit = attr->disabled = attr->enable_on_exec = 1;
-    attr->sample_id_all = attr->use_clockid = 1;
-    attr->sample_type = PERF_SAMPLE_TIME;
-    attr->clockid = CLOCK_MONOTONIC;
+    attr.inherit = attr.disabled = attr.enable_on_exec = 1;
+    attr.sample_id_all = attr.use_clockid = 1;
+    attr.sample_type = PERF_SAMPLE_TIME;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.read_format = FORMAT_TIMES | FORMAT_LOST;
+    int fd = event_open(&attr, 0, cpu);
+    attr.read_format = FORMAT_TIMES;
+    return fd < 0 && errno == EINVAL ? event_open(&attr, 0, cpu) : fd;
+}
+
+static bool read_event(int fd, struct event_reading *reading)
+{
+    *reading = (struct event_reading){0};
+    return read(fd, reading, sizeof *reading) >= (ssize_t)sizeof reading->tally;
+}
+
+uint64_t event_read_lost(int fd)
+{
+    struct event_reading reading;
+    return read_event(fd, &reading) ? reading.lost : 0;
 }
 
 static bool covers_all_cpus(const struct event *event)
@@ -34,12 +61,10 @@ static void close_meter(struct meter *meter)
 
 static bool open_part(struct meter *meter, struct perf_event_attr attr, pid_t tid, int cpu)
 {
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.read_format = FORMAT_TIMES;
     attr.inherit = 1;
     attr.inherit_stat = cpu >= 0;
-    if (!tid)
-        inherit_at_exec(&attr);
-    int fd = event_open(&attr, tid, cpu);
+    int fd = tid ? event_open(&attr, tid, cpu) : event_open_for_command(attr, cpu);
     if (fd >= 0)
         arrput(meter->fds, fd);
     return fd >= 0;
@@ -103,23 +128,23 @@ struct tally meter_join(struct tally a, struct tally b)
     return sum;
 }
 
-struct tally meter_finish(const struct meter *meter, struct tally joined)
+/* An event that is bound to a CPU cannot tell `ran_ns` itself: when the kernel trades the events of two
+ * tasks, the time enabled of those on other CPUs goes astray. The time running stays right. */
+struct tally meter_finish(const struct meter *meter, struct tally joined, uint64_t ran_ns)
 {
     if (meter->slot < USAGE_KINDS || !meter->covers_all)
         return (struct tally){joined.value};
-    joined.running_ns = MIN(joined.running_ns, joined.enabled_ns);
-    return joined;
+    return (struct tally){joined.value, ran_ns, MIN(joined.running_ns, ran_ns)};
 }
 
-bool meter_read(const struct meter *meter, struct tally *total)
+bool meter_read(const struct meter *meter, struct tally *joined)
 {
-    struct tally joined = {0};
+    *joined = (struct tally){0};
     ARRAY_EACH(fd, meter->fds) {
-        uint64_t words[3];
-        if (read(*fd, words, sizeof words) != sizeof words)
+        struct event_reading reading;
+        if (!read_event(*fd, &reading))
             return false;
-        joined = meter_join(joined, (struct tally){words[0], words[1], words[2]});
+        *joined = meter_join(*joined, reading.tally);
     }
-    *total = meter_finish(meter, joined);
     return true;
 }

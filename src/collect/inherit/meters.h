@@ -10,9 +10,11 @@ struct meter {
     bool covers_all; /* some kind of core counts it wherever the task runs */
 };
 
-/* The clock and the inheritance that every event of a launched command has. Such events are opened on
- * memgazer itself and begin to count at a child's exec, so the command reports its exit like any other. */
-void inherit_at_exec(struct perf_event_attr *attr);
+/* Opens an event on memgazer itself that begins to count at a child's exec. So the command holds a copy, and
+ * reports its exit like any descendant. Returns -1 and leaves errno. */
+int event_open_for_command(struct perf_event_attr attr, int cpu);
+/* How many records found no room in the ring of such an event. 0 before Linux 6.0, which does not tell. */
+uint64_t event_read_lost(int fd);
 
 /* These fill the array `meters` from `events`, which are by slot. */
 
@@ -23,8 +25,10 @@ bool meters_open_per_cpu(struct meter **meters, const struct event *events);
 void meters_open(struct meter **meters, struct event *events, pid_t tid);
 void meters_close(struct meter **meters);
 
-bool meter_read(const struct meter *meter, struct tally *total);
+/* The joined count of all its events. */
+bool meter_read(const struct meter *meter, struct tally *joined);
 /* Joins the counts of two CPUs or kinds of core: a task's time is enabled on both, and runs on one. */
 struct tally meter_join(struct tally a, struct tally b);
-/* Drops the times of a joined count where they would not mean multiplexing. */
-struct tally meter_finish(const struct meter *meter, struct tally joined);
+/* Makes the times of a joined count tell multiplexing and nothing else. `ran_ns` is how long the tasks ran.
+ */
+struct tally meter_finish(const struct meter *meter, struct tally joined, uint64_t ran_ns);
