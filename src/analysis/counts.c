@@ -83,10 +83,11 @@ struct sum *sums_at(struct sums *sums, int64_t key)
     return found;
 }
 
+/* A negative row takes back what an earlier one gave, once its true owner is known. */
 static void accumulate(int64_t *total, int64_t more)
 {
-    if (__builtin_add_overflow(*total, MAX(more, 0), total))
-        *total = INT64_MAX;
+    if (__builtin_add_overflow(*total, more, total))
+        *total = more < 0 ? INT64_MIN : INT64_MAX;
 }
 
 static void add_sum(struct sum *sums, ptrdiff_t index, struct sum more)
@@ -134,7 +135,7 @@ void sums_merge(struct sums *sums, int64_t key, const struct sum *other)
 bool sums_show_activity(const struct counters *counters, const struct sum *sums)
 {
     for (ptrdiff_t i = 0; i < arrlen(counters->all); i++)
-        if (i != METRIC_PEAK_RSS_BYTES && sums[i].value)
+        if (i != METRIC_PEAK_RSS_BYTES && sums[i].value > 0)
             return true;
     return false;
 }

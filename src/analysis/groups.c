@@ -24,7 +24,7 @@ static const struct column PROCESS_COLUMNS[] = {
     {"cgroup", NULL, UNIT_NONE},
 };
 static const char PROCESS_ROW[] = "SELECT pid, ppid, name, start_ns, end_ns, exec_ns, exit_status, "
-                                  "(SELECT count(*) FROM threads WHERE process_id = ?1), cgroup "
+                                  "(SELECT count(*) FROM threads WHERE process_id = ?1 AND tid), cgroup "
                                   "FROM processes WHERE id = ?1";
 enum { NAME_FIELD = 2, START_FIELD, END_FIELD, THREADS_FIELD = 7, CGROUP_FIELD };
 

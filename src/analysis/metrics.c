@@ -56,6 +56,8 @@ static struct reading read_counter(const struct counters *counters, const struct
         return (struct reading){cell_null(), counter->source};
     if (!sum.seen && (counter->has_gaps || index == METRIC_PEAK_RSS_BYTES))
         return no_reading("no process gave a reading in this period", NULL);
+    if (sum.value < 0 || sum.running_ns < 0)
+        return no_reading("an earlier period's count was given to its true owner in this one", NULL);
     if (sum.running_ns >= sum.enabled_ns)
         return (struct reading){cell_integer(sum.value), counter->source};
     if (!sum.running_ns)

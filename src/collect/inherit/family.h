@@ -26,6 +26,7 @@ struct family_process {
     struct family_thread **threads; /* array */
     int live_threads, threads_seen;
     bool is_gone;
+    bool is_named;   /* by -p or -t */
     bool is_partial; /* only chosen threads of it are followed */
     bool is_top;     /* its parent is not in the family, so nobody there inherits its counts */
     struct task_usage before_run;

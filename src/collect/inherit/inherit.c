@@ -113,7 +113,7 @@ static void *inherit_create(struct collect_context *context)
     else
         recording_add_note(context->recording, SHORT_TASKS "rows: tasks are found by reading procfs.");
     books_describe(&inherit->books);
-    slots_describe_others(context->recording);
+    slots_describe_others(context);
     return inherit;
 }
 
@@ -148,6 +148,14 @@ static void drain(struct inherit *inherit)
         journal_drain(inherit->rig.journal, &inherit->family);
 }
 
+static bool named_task_lives(const struct family *family)
+{
+    ARRAY_EACH(process, family->processes)
+        if ((*process)->is_named && (*process)->live_threads)
+            return true;
+    return false;
+}
+
 /* The second drain brings the last records of the tasks that the scan found gone. */
 static void look(struct inherit *inherit)
 {
@@ -157,6 +165,8 @@ static void look(struct inherit *inherit)
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     inherit->next_scan_ns = clock_now_ns() + SCAN_REST_RATIO * cost_ns;
     drain(inherit);
+    if (inherit->context->target->kind == TARGET_IDS)
+        inherit->context->target_gone = !named_task_lives(&inherit->family);
 }
 
 static bool inherit_poll(void *self)

@@ -227,6 +227,7 @@ static struct family_process *attach_process(struct scan *scan, pid_t id, const 
     struct family_process *process = family_find_process(scan->family, pid);
     if (!process) {
         process = add_process(scan, pid, &stat);
+        process->is_named = true;
         process->is_partial = is_partial;
     }
     return process;

@@ -68,11 +68,14 @@ static void describe(struct recording *recording, enum metric_id id, struct sour
     recording_add_counter(recording, &(struct counter_row){METRICS[id].name, METRICS[id].unit, source, true});
 }
 
-void slots_describe_others(struct recording *recording)
+void slots_describe_others(const struct collect_context *context)
 {
+    struct recording *recording = context->recording;
+    const char *remedy = context->bpf_failure
+                             ? "run with sudo; `memgazer doctor` shows whether BPF works here"
+                             : "run with sudo, and without --engine";
     const struct source needs_bpf = {SOURCE_UNAVAILABLE, .reason = "only the BPF engine counts pages",
-                                     .remedy =
-                                         "run with sudo; `memgazer doctor` shows whether BPF works here"};
+                                     .remedy = remedy};
     describe(recording, METRIC_PAGES_ALLOCATED, needs_bpf);
     describe(recording, METRIC_PAGES_FREED, needs_bpf);
     describe(recording, METRIC_PEAK_RSS_BYTES,

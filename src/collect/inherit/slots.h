@@ -7,4 +7,4 @@
  * codes only if perf may count it too. Fails as events_choose does. */
 bool slots_choose(const struct collect_settings *settings, struct event **events);
 /* Describes the metrics that are in no slot. */
-void slots_describe_others(struct recording *recording);
+void slots_describe_others(const struct collect_context *context);
