@@ -32,4 +32,4 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_failed(bool launches_command);
 
 extern const struct command STAT_COMMAND, RECORD_COMMAND, REPORT_COMMAND;
-extern const struct command WORKLOAD_COMMAND, DEMO_COMMAND;
+extern const struct command WORKLOAD_COMMAND, DEMO_COMMAND, DOCTOR_COMMAND;

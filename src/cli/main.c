@@ -13,6 +13,7 @@ static const struct command *const COMMANDS[] = {
     &REPORT_COMMAND,
     &WORKLOAD_COMMAND,
     &DEMO_COMMAND,
+    &DOCTOR_COMMAND,
 };
 
 static void put_help(FILE *out)

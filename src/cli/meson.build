@@ -2,6 +2,7 @@ cli_sources = files(
   'command.c',
   'counter_flags.c',
   'demo.c',
+  'doctor.c',
   'main.c',
   'measure.c',
   'output.c',

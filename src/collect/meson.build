@@ -1,3 +1,5 @@
+sources += files('checks.c')
+
 subdir('counters')
 subdir('inherit')
 subdir('probes')

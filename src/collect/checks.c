@@ -1,0 +1,199 @@
+#include "collect/checks.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "collect/inherit/rig.h"
+#include "collect/inherit/slots.h"
+#include "collect/probes/probes.h"
+#include "collect/simulate/wrapper.h"
+#include "system/event_table.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+struct examination {
+    struct check *checks;
+    const char *name;     /* of the check that is running */
+    struct event *events; /* by slot, as a run would choose them */
+};
+
+const char *check_status_name(enum check_status status)
+{
+    static const char *const names[] = {"works", "limited", "missing"};
+    return names[status];
+}
+
+static void conclude(struct examination *exam, enum check_status status, const char *remedy,
+                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+static void conclude(struct examination *exam, enum check_status status, const char *remedy,
+                     const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct check check = {xstrdup(exam->name), status, xvasprintf(format, arguments), xstrdup(remedy)};
+    va_end(arguments);
+    arrput(exam->checks, check);
+}
+
+/* An error's first sentence says what failed and why, and the rest says what to do. */
+static void conclude_from_error(struct examination *exam, bool works, const char *gives)
+{
+    if (works) {
+        conclude(exam, CHECK_WORKS, NULL, "%s", gives);
+        return;
+    }
+    const char *message = error_message(), *stop = strstr(message, ". ");
+    conclude(exam, CHECK_MISSING, stop ? stop + strlen(". ") : NULL, "%.*s",
+             (int)(stop ? (size_t)(stop - message) : strlen(message)), message);
+}
+
+static void check_bpf(struct examination *exam)
+{
+    conclude_from_error(exam, probes_check(), "every target, page counts and exact intervals");
+}
+
+static void try_perf_event(struct examination *exam, bool with_kernel, const char *gives)
+{
+    struct perf_event_attr attr = {.size = sizeof attr,
+                                   .type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_PAGE_FAULTS,
+                                   .disabled = 1,
+                                   .exclude_kernel = !with_kernel,
+                                   .exclude_hv = !with_kernel};
+    AUTO_CLOSE int fd = event_open(&attr, 0, -1);
+    if (fd >= 0) {
+        conclude(exam, CHECK_WORKS, NULL, "%s", gives);
+        return;
+    }
+    struct refusal refusal = perf_explain_refusal(errno, with_kernel);
+    conclude(exam, CHECK_MISSING, *refusal.remedy ? refusal.remedy : "run with sudo", "%s", refusal.reason);
+}
+
+static void check_perf_events(struct examination *exam)
+{
+    try_perf_event(exam, false, "a row for every child and thread of a command");
+}
+
+static void check_kernel_events(struct examination *exam)
+{
+    try_perf_event(exam, true, "--kernel, and the switches of short-lived tasks");
+}
+
+static void check_perf_buffers(struct examination *exam)
+{
+    struct rig rig;
+    rig_open(&rig, exam->events);
+    if (rig.reach != RIG_LAST_COUNTS)
+        conclude(exam, rig.journal ? CHECK_LIMITED : CHECK_MISSING, rig.shortfall.remedy, "%s",
+                 rig.shortfall.reason);
+    else if (journal_is_shrunk(rig.journal))
+        conclude(exam, CHECK_LIMITED, LOCKED_MEMORY_REMEDY,
+                 "little locked memory: a burst of short-lived tasks may lose rows");
+    else
+        conclude(exam, CHECK_WORKS, NULL, "the counts of every short-lived task");
+    rig_close(&rig);
+}
+
+static void check_procfs(struct examination *exam)
+{
+    if (procfs_is_ours())
+        conclude(exam, CHECK_WORKS, NULL, "-p and -t without root, and resident memory");
+    else
+        conclude(exam, CHECK_MISSING, "mount it: `mount -t proc proc /proc`",
+                 "/proc does not show this pid namespace");
+}
+
+/* The BPF engine opens each event on each CPU, and holds descriptors for its maps, programs and links. */
+static void check_open_files(struct examination *exam)
+{
+    enum { BESIDE_EVENTS = 64 };
+    struct cpus online;
+    cpus_online(&online);
+    long wanted = BESIDE_EVENTS;
+    ARRAY_EACH(event, exam->events)
+        wanted += event->codes ? cpus_count(&online) : 0;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    AUTO_FREE char *remedy = xasprintf("raise the hard limit to %ld or more: `ulimit -Hn`, as root", wanted);
+    bool enough = limit.rlim_max >= (rlim_t)wanted;
+    conclude(exam, enough ? CHECK_WORKS : CHECK_LIMITED, enough ? NULL : remedy,
+             "the limit is %llu, and a run may need %ld", (unsigned long long)limit.rlim_max, wanted);
+}
+
+static void check_simulator(struct examination *exam)
+{
+    AUTO_FREE char *tool = wrapper_find_tool();
+    conclude_from_error(exam, tool, "--simulate: cache and TLB counts without a PMU");
+}
+
+static void check_pmu(struct examination *exam)
+{
+    const struct source *cycles = &exam->events[USAGE_KINDS].source;
+    if (cycles->kind == SOURCE_UNAVAILABLE) {
+        conclude(exam, CHECK_MISSING, cycles->remedy, "%s", cycles->reason);
+        return;
+    }
+    AUTO_MACHINE struct machine machine;
+    machine_describe(&machine);
+    AUTO_PMUS struct pmu *pmus = pmus_read();
+    AUTO_FREE char *cores = NULL;
+    ARRAY_EACH(pmu, pmus)
+        if (pmu->kind == PMU_CORE)
+            text_append(&cores, "%s%s (%s)", cores ? ", " : "", pmu->name,
+                        core_family_of(&machine, pmu)->name);
+    conclude(exam, CHECK_WORKS, NULL, "%s", cores ? cores : "unlisted");
+}
+
+static void check_each_metric(struct examination *exam)
+{
+    for (int slot = USAGE_KINDS; slot < arrlen(exam->events); slot++) {
+        const struct source *source = &exam->events[slot].source;
+        exam->name = exam->events[slot].name;
+        if (source->kind == SOURCE_UNAVAILABLE)
+            conclude(exam, CHECK_MISSING, source->remedy, "%s", source->reason);
+        else
+            conclude(exam, CHECK_WORKS, NULL, "%s%s%s", source->event, source->note ? ": " : "",
+                     source->note ? source->note : "");
+    }
+}
+
+/* A check adds one conclusion or more. */
+static const struct {
+    const char *name;
+    void (*run)(struct examination *exam);
+} CHECKS[] = {
+    {"bpf", check_bpf},
+    {"perf_events", check_perf_events},
+    {"kernel_events", check_kernel_events},
+    {"perf_buffers", check_perf_buffers},
+    {"procfs", check_procfs},
+    {"open_files", check_open_files},
+    {"simulator", check_simulator},
+    {"pmu", check_pmu},
+    {NULL, check_each_metric},
+};
+
+struct check *checks_run(void)
+{
+    struct examination exam = {0};
+    slots_choose(&(struct collect_settings){0}, &exam.events); /* only a user's names can fail it */
+    for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
+        exam.name = CHECKS[i].name;
+        CHECKS[i].run(&exam);
+    }
+    events_free(exam.events);
+    return exam.checks;
+}
+
+void checks_release(struct check **checks)
+{
+    ARRAY_EACH(check, *checks) {
+        free(check->name);
+        free(check->detail);
+        free(check->remedy);
+    }
+    arrfree(*checks);
+}
