@@ -54,6 +54,20 @@ static bool transfer_byte(UWord call)
     return transfer(call, link_fd, &(struct msghdr){.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1});
 }
 
+/* True if a byte has come, or memgazer is gone. */
+static bool link_has_news(void)
+{
+    SysRes ready = VG_(poll)(&(struct vki_pollfd){link_fd, VKI_POLLIN}, 1, 0);
+    return !sr_isError(ready) && sr_Res(ready);
+}
+
+static bool await_group(void)
+{
+    for (int64_t since_ns = now_ns(); !link_has_news() && now_ns() - since_ns < TRACE_PATIENCE_NS;)
+        system_call(SYS_sched_yield, 0, 0, 0, 0);
+    return transfer_byte(SYS_recvmsg);
+}
+
 static void disconnect(void)
 {
     close_fd(&link_fd);
@@ -129,7 +143,7 @@ static void close_slot(enum trace_event_kind kind)
         return;
     bool is_heard = transfer_byte(SYS_sendmsg);
     if (is_heard && ++groups_lent == TRACE_SLOTS / TRACE_GROUP_SLOTS) {
-        is_heard = transfer_byte(SYS_recvmsg);
+        is_heard = await_group();
         groups_lent--;
     }
     if (!is_heard)

@@ -45,6 +45,9 @@ Int WRAPPED(mkstemp)(const HChar *part_of_name, HChar *path);
 ULong WRAPPED(di_notify_mmap)(Addr address, Bool is_valgrinds, Int fd);
 void WRAPPED(env_remove_valgrind_env_stuff)(HChar **environment, Bool is_read_only, void (*release)(void *));
 
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool must_be_flat, IRType guest_word);
+IRSB *__wrap_cprop_BB(IRSB *block);
+
 /* Returns the result, or the error's number negated. */
 static inline long system_call(UWord number, UWord a, UWord b, UWord c, UWord d)
 {

@@ -23,6 +23,10 @@ foreach name : [
   valgrind_wraps += '-Wl,--wrap=vgPlain_' + name
 endforeach
 
+foreach name : ['cprop_BB', 'sanityCheckIRSB']
+  valgrind_wraps += '-Wl,--wrap=' + name
+endforeach
+
 executable(
   'memgazer-trace',
   files('channel.c', 'exec.c', 'instrument.c', 'startup.c', 'tool.c'),

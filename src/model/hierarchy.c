@@ -79,6 +79,9 @@ void hierarchy_run(struct hierarchy *hierarchy, struct access_batch batch, struc
         size_t left = batch.count - done;
         struct access_batch piece = {batch.addresses + done, batch.kinds + done,
                                      left < PIECE_ACCESSES ? left : PIECE_ACCESSES};
+        /* The trace is still in the cache of the core that wrote it: ask for the next piece early. */
+        for (size_t i = piece.count; i < left && i < 2 * piece.count; i += HOST_LINE_BYTES / sizeof *piece.addresses)
+            __builtin_prefetch(piece.addresses + i, 0, 2);
         hierarchy->run(hierarchy, piece, counts);
     }
 }

@@ -17,6 +17,9 @@
 
 enum {
     TRACE_MAGIC = 0x01006700, /* no text begins so; the top byte is this protocol's version */
+    /* How long either side looks for the other's byte, yielding its CPU, before it sleeps. A sleeper is often
+     * woken on its waker's CPU, in a VM above all, and the two then take turns beside an idle core. */
+    TRACE_PATIENCE_NS = 2000000,
     TRACE_SLOTS = 16,
     TRACE_GROUP_SLOTS = 4,
     TRACE_SLOT_ACCESSES = 16384,

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <string.h>
@@ -33,6 +34,7 @@ struct receiver {
     struct entry *answer;
     /* Only the thread uses these. */
     struct link *links;
+    int64_t last_group_ns;
     struct entry *journal;
 };
 
@@ -71,6 +73,7 @@ static void serve_link(struct receiver *receiver, struct link *link, bool is_rep
         drop_link(receiver, link);
     } else if (count) {
         send(link->fd, groups, count, MSG_DONTWAIT | MSG_NOSIGNAL);
+        receiver->last_group_ns = clock_now_ns();
     }
 }
 
@@ -178,7 +181,10 @@ static void *run_thread(void *argument)
     struct receiver *receiver = argument;
     while (!__atomic_load_n(&receiver->must_stop, __ATOMIC_ACQUIRE)) {
         struct epoll_event events[EVENTS_PER_TURN];
-        int count = epoll_wait(receiver->epoll, events, EVENTS_PER_TURN, -1);
+        bool expects_more = clock_now_ns() - receiver->last_group_ns < TRACE_PATIENCE_NS;
+        int count = epoll_wait(receiver->epoll, events, EVENTS_PER_TURN, expects_more ? 0 : -1);
+        if (count == 0)
+            sched_yield();
         for (int i = 0; i < count; i++)
             serve(receiver, events[i].data.fd);
     }
