@@ -8,6 +8,7 @@ sources += files(
   'events.c',
   'files.c',
   'install.c',
+  'kernel_types.c',
   'machine.c',
   'perf_access.c',
   'perf_ring.c',

@@ -87,7 +87,7 @@ static __always_inline struct thread_sums *sums_of(__u64 thread)
     return sums;
 }
 
-static __always_inline void charge(struct cpu_state *cpu, struct task_struct *task, __u64 thread, bool dead)
+static __always_inline void charge(struct cpu_state *cpu, kernel_pointer task, __u64 thread, bool dead)
 {
     struct thread_sums *sums = sums_of(thread);
     if (!sums) {
@@ -107,7 +107,7 @@ static __always_inline void charge(struct cpu_state *cpu, struct task_struct *ta
 }
 
 /* Ends the slice of `task`, and begins that of `next`. */
-static __always_inline void turn_over(struct task_struct *task, struct task_struct *next, bool is_switch)
+static __always_inline void turn_over(kernel_pointer task, kernel_pointer next, bool is_switch)
 {
     if (!tasks_cpu_selected())
         return;
@@ -120,29 +120,29 @@ static __always_inline void turn_over(struct task_struct *task, struct task_stru
     struct cpu_state *cpu = this_cpu();
     if (!cpu)
         return;
-    bool dead = is_switch && task_state(task) == TASK_DEAD;
+    bool dead = is_switch && TASK_INT(task, state) == TASK_DEAD;
     advance(cpu, PLAIN_CPU_NS, bpf_ktime_get_ns());
-    advance(cpu, PLAIN_MINOR_FAULTS, task->min_flt);
-    advance(cpu, PLAIN_MAJOR_FAULTS, task->maj_flt);
+    advance(cpu, PLAIN_MINOR_FAULTS, TASK_LONG(task, min_flt));
+    advance(cpu, PLAIN_MAJOR_FAULTS, TASK_LONG(task, maj_flt));
     advance(cpu, PLAIN_PAGES_ALLOCATED, cpu->pages_allocated);
     advance(cpu, PLAIN_PAGES_FREED, cpu->pages_freed);
     cpu->slice.plain[PLAIN_SWITCHES] = is_switch && !dead;
     if (counters_settings.slots)
         counters_advance_events();
 
-    if (followed && cpu->task == (__u64)task)
+    if (followed && cpu->task == task)
         charge(cpu, task, followed->thread, dead);
     else if (followed && cpu->task && is_switch)
         count_lost_event();
-    cpu->task = counters_active ? (__u64)next : 0;
-    cpu->last.plain[PLAIN_MINOR_FAULTS] = next->min_flt;
-    cpu->last.plain[PLAIN_MAJOR_FAULTS] = next->maj_flt;
+    cpu->task = counters_active ? next : 0;
+    cpu->last.plain[PLAIN_MINOR_FAULTS] = TASK_LONG(next, min_flt);
+    cpu->last.plain[PLAIN_MAJOR_FAULTS] = TASK_LONG(next, maj_flt);
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(counters_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+SEC("raw_tp/sched_switch")
+int counters_switch(const kernel_pointer *arguments)
 {
-    turn_over(previous, next, true);
+    turn_over(arguments[1], arguments[2], true);
     return 0;
 }
 
@@ -150,25 +150,30 @@ int BPF_PROG(counters_switch, bool preempt, struct task_struct *previous, struct
 SEC("raw_tp")
 int counters_flush(void *context)
 {
-    struct task_struct *task = current_task();
+    kernel_pointer task = bpf_get_current_task();
     turn_over(task, task, false);
     return 0;
 }
 
+struct page_event {
+    kernel_pointer page; /* 0 if the allocation failed */
+    __u64 order;
+};
+
 SEC("raw_tp/mm_page_alloc")
-int BPF_PROG(counters_page_alloc, void *page, unsigned int order)
+int counters_page_alloc(const struct page_event *event)
 {
     struct cpu_state *cpu = this_cpu();
-    if (cpu && page)
-        cpu->pages_allocated += 1ULL << order;
+    if (cpu && event->page)
+        cpu->pages_allocated += 1ULL << event->order;
     return 0;
 }
 
 SEC("raw_tp/mm_page_free")
-int BPF_PROG(counters_page_free, void *page, unsigned int order)
+int counters_page_free(const struct page_event *event)
 {
     struct cpu_state *cpu = this_cpu();
     if (cpu)
-        cpu->pages_freed += 1ULL << order;
+        cpu->pages_freed += 1ULL << event->order;
     return 0;
 }

@@ -146,7 +146,8 @@ static bool configure(void *self)
     object->rodata->counters_settings =
         (struct counters_settings){slot_count(counters), counters->slots.cpu_limit};
     bpf_map__set_max_entries(object->maps.counters_events, arrlen(counters->slots.fds) + 1);
-    bpf_map__set_max_entries(object->maps.counters_threads, counters->context->settings->max_threads);
+    probes_size_hash(counters->context->probes, object->maps.counters_threads,
+                     counters->context->settings->max_threads);
     bpf_map__set_value_size(object->maps.counters_threads, THREAD_SUMS_BYTES(slot_count(counters)));
     return true;
 }

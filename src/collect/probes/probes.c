@@ -9,13 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char KERNEL_BTF[] = "/sys/kernel/btf/vmlinux";
-static const char TRACEPOINT_SECTION[] = "tp_btf/";
-
 struct probes {
     struct probes_bpf *object;
     struct bpf_link **links;       /* array */
     struct bpf_program **optional; /* array */
+    struct bpf_map **large_maps;   /* array */
     struct drain *drain;
     struct {
         record_handler *handle;
@@ -64,6 +62,7 @@ void probes_free(struct probes *probes)
     probes_bpf__destroy(probes->object);
     arrfree(probes->links);
     arrfree(probes->optional);
+    arrfree(probes->large_maps);
     free(probes);
 }
 
@@ -94,6 +93,12 @@ void probes_allow_missing(struct probes *probes, struct bpf_program *program)
     arrput(probes->optional, program);
 }
 
+void probes_size_hash(struct probes *probes, struct bpf_map *map, uint32_t entries)
+{
+    bpf_map__set_max_entries(map, entries);
+    arrput(probes->large_maps, map);
+}
+
 void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data)
 {
     probes->handlers[type].handle = handle;
@@ -119,18 +124,13 @@ bool probes_refuse(struct probes *probes, const char *what)
         return fail("cannot %s: out of file descriptors. Raise the limit: ulimit -n 4096", what);
     if (cause == ENOMEM)
         return fail("cannot %s: out of memory. Lower --max-threads", what);
-    if (access(KERNEL_BTF, R_OK) != 0)
-        return fail("cannot %s: there is no %s. Use a kernel built with CONFIG_DEBUG_INFO_BTF", what,
-                    KERNEL_BTF);
-    return fail("cannot %s: %s. They need Linux 5.11 or later; MEMGAZER_DEBUG=1 shows the details", what,
+    return fail("cannot %s: %s. They need Linux 5.10 or later; MEMGAZER_DEBUG=1 shows the details", what,
                 strerror(cause));
 }
 
 static bool has_tracepoint(const struct bpf_program *program)
 {
-    const char *section = bpf_program__section_name(program);
-    return bpf_program__autoload(program) &&
-           (starts_with(section, TRACEPOINT_SECTION) || starts_with(section, "raw_tp/"));
+    return bpf_program__autoload(program) && starts_with(bpf_program__section_name(program), "raw_tp/");
 }
 
 static bool attach(struct probes *probes, struct bpf_program *program)
@@ -150,7 +150,14 @@ bool probes_load(struct probes *probes)
 {
     /* Without the rights, this fails before libbpf has spent any time. */
     AUTO_CLOSE int trial = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, getpagesize(), NULL);
-    if (trial < 0 || probes_bpf__load(probes->object) != 0)
+    if (trial < 0)
+        return probes_refuse(probes, "load BPF programs");
+    struct kernel_layout *layout = &probes->object->rodata->kernel_layout;
+    if ((probes->refused = !layout_find(layout)))
+        return false;
+    ARRAY_EACH(map, probes->large_maps)
+        bpf_map__set_map_flags(*map, layout->allocates_anywhere ? BPF_F_NO_PREALLOC : 0);
+    if (probes_bpf__load(probes->object) != 0)
         return probes_refuse(probes, "load BPF programs");
     if (!(probes->drain = drain_open(bpf_map__fd(probes->object->maps.probes_ring))))
         return probes_refuse(probes, "read from BPF programs");

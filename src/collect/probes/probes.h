@@ -23,6 +23,8 @@ struct probes_bpf *probes_object(const struct probes *probes);
 void probes_enable(struct probes *probes, const char *prefix);
 /* Leaves the program out if the kernel lacks its tracepoint. */
 void probes_allow_missing(struct probes *probes, struct bpf_program *program);
+/* Where the kernel allows it, entries take memory only once they are used. */
+void probes_size_hash(struct probes *probes, struct bpf_map *map, uint32_t entries);
 void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data);
 
 /* Also attaches every program whose section names a tracepoint. */

@@ -114,14 +114,14 @@ static void take_record(void *self, const void *data, size_t size)
 {
     struct follower *follower = self;
     const struct task_record *record = data;
-    bool is_new = tasks_apply(follower->context->tasks, record);
+    struct task_ids ids = tasks_apply(follower->context->tasks, record);
     follower->saw_any = true;
     /* A process that takes the wanted name brings along the threads that it already has. */
-    follower->needs_seed |= is_new && record->event == TASK_RENAME && record->live_threads > 1;
-    if (record->event == TASK_EXIT || record->event == TASK_PROCESS_EXIT)
-        strike_off(follower, record->tid | WANTED_THREAD);
-    if (record->event == TASK_PROCESS_EXIT)
-        strike_off(follower, record->pid);
+    follower->needs_seed |= record->event == TASK_JOIN && record->live_threads > 1;
+    if (record->event == TASK_EXIT)
+        strike_off(follower, ids.tid | WANTED_THREAD);
+    if (record->event == TASK_EXIT && !record->live_threads)
+        strike_off(follower, ids.pid);
 }
 
 static bool configure(void *self)
@@ -133,7 +133,10 @@ static bool configure(void *self)
     probes_allow_missing(probes, object->progs.tasks_last_memory);
     probes_on_record(probes, RECORD_TASK, take_record, follower);
     bpf_program__set_autoload(object->progs.tasks_seed, follower->settings.selection != SELECT_CHILDREN);
-    bpf_map__set_max_entries(object->maps.tasks_followed, follower->context->settings->max_threads);
+    bpf_program__set_autoload(object->progs.tasks_by_name_exec, follower->settings.selection == SELECT_NAME);
+    bpf_program__set_autoload(object->progs.tasks_by_name_rename,
+                              follower->settings.selection == SELECT_NAME);
+    probes_size_hash(probes, object->maps.tasks_followed, follower->context->settings->max_threads);
     bpf_map__set_max_entries(object->maps.tasks_wanted, arrlen(follower->awaited) + 1);
     object->rodata->tasks_settings = follower->settings;
     return true;

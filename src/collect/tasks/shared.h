@@ -24,26 +24,37 @@ struct tasks_settings {
     struct glob name;
 };
 
-/* In pages. */
+/* In pages. As in the kernel's own quick reading, a count may lag by a few for each CPU, even below 0. */
 struct memory_sample {
     __u64 time_ns; /* 0 if there is no sample */
-    __u64 peak, anonymous, file, shared, swap;
+    __s64 earlier_peak, file, anonymous, swap, shared;
 };
 
-enum task_event { TASK_SEEN, TASK_EXEC, TASK_RENAME, TASK_EXIT, TASK_PROCESS_EXIT, TASK_GONE };
+/* Beside each, the fields that its record has besides the keys. */
+enum task_event {
+    TASK_SEEN,           /* all but the last two */
+    TASK_JOIN,           /* likewise: it has just taken the wanted name */
+    TASK_EXEC,           /* time */
+    TASK_RENAME,         /* name */
+    TASK_PROCESS_RENAME, /* name: the thread is its process's first */
+    TASK_MOVE,           /* cgroup */
+    TASK_MEMORY,         /* memory */
+    TASK_EXIT,           /* time, live threads, and the last two */
+    TASK_GONE,
+};
 
-/* Each record but TASK_GONE says all, so that an earlier one's loss does not lose the thread. Ids are those
- * of memgazer's pid namespace. */
+/* Ids are those of memgazer's pid namespace. */
 struct task_record {
     __u32 type, event;
     __u64 time_ns;
     __u64 thread, process, parent;
     __u64 start_ns, process_start_ns;
     __u64 cgroup_id;
-    __s32 tid, pid, ppid, wait_status;
-    __u32 live_threads, unused;
+    __s32 tid, pid, ppid;
+    __u32 live_threads;
     char name[COMM_BYTES], process_name[COMM_BYTES];
     struct memory_sample memory;
-    __u64 exit_peak; /* in pages, or 0: known even when the memory itself has gone */
+    __s64 wait_status;
+    __u64 exit_peak; /* in pages, or 0: what wait4 will tell, unless that is the parent's */
 };
 _Static_assert(sizeof(struct task_record) == 176, "both sides must agree");

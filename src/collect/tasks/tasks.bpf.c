@@ -11,8 +11,8 @@ struct {
 
 enum { FILE_NAME_BYTES = 128 };
 
-/* Takes a kernel address as a number. It is global so that the verifier walks its loop only once. */
-__noinline int tasks_name_matches(__u64 address)
+/* It is global so that the verifier walks its loop only once. */
+__noinline int tasks_name_matches(kernel_pointer address)
 {
     unsigned char name[FILE_NAME_BYTES] = {0};
     if (bpf_probe_read_kernel_str(name, sizeof name, (void *)address) <= 0)
@@ -23,182 +23,210 @@ __noinline int tasks_name_matches(__u64 address)
     return (state & tasks_settings.name.accepts) != 0;
 }
 
-static __always_inline bool name_matches(const void *name)
-{
-    return tasks_name_matches(address_of(name));
-}
-
 static __always_inline bool is_wanted(__u32 id)
 {
     return bpf_map_lookup_elem(&tasks_wanted, &id);
 }
 
-static __always_inline bool is_memgazer(struct task_struct *task)
+static __always_inline bool is_memgazer(kernel_pointer task)
 {
-    return task->tgid == tasks_own_tgid;
+    return TASK_INT(task, tgid) == tasks_own_tgid;
 }
 
-static __always_inline bool has_wanted_name(struct task_struct *task)
+static __always_inline bool is_leader(kernel_pointer task)
 {
-    struct task_struct *leader = task->group_leader;
-    return name_matches(__builtin_preserve_access_index(task->comm)) ||
-           name_matches(__builtin_preserve_access_index(leader->comm)) ||
-           name_matches(task->mm->exe_file->f_path.dentry->d_name.name);
+    return TASK_LONG(task, group_leader) == task;
 }
 
 /* For a thread that was there before memgazer. */
-static __always_inline bool belongs(struct task_struct *task)
+static __always_inline bool belongs(kernel_pointer task)
 {
-    switch (tasks_settings.selection) {
-    case SELECT_IDS:
-        return !is_memgazer(task) &&
-               (is_wanted(task_visible_id(task->group_leader)) ||
-                is_wanted(task_visible_id(task) | WANTED_THREAD) || tasks_find(task->real_parent));
-    case SELECT_NAME:
-        return !is_memgazer(task) && (has_wanted_name(task) || tasks_find(task->real_parent));
-    case SELECT_CGROUP:
-        return task_in_cgroup(task);
-    default:
-        return tasks_settings.selection == SELECT_ALL;
-    }
+    kernel_pointer leader = TASK_LONG(task, group_leader);
+    if (tasks_settings.selection == SELECT_ALL)
+        return true;
+    if (tasks_settings.selection == SELECT_CGROUP)
+        return tasks_in_cgroup(task);
+    if (is_memgazer(task))
+        return false;
+    if (tasks_find(TASK_LONG(task, real_parent)))
+        return true;
+    if (tasks_settings.selection == SELECT_IDS)
+        return is_wanted(task_visible_id(leader)) || is_wanted(task_visible_id(task) | WANTED_THREAD);
+    return tasks_name_matches(FIELD_ADDRESS(task, task_struct_comm)) ||
+           tasks_name_matches(FIELD_ADDRESS(leader, task_struct_comm)) ||
+           tasks_name_matches(task_file_name(task));
 }
 
 SEC("raw_tp")
 int tasks_locate(void *context)
 {
-    struct task_struct *task = current_task();
-    tasks_level = task->thread_pid->level;
-    tasks_namespace = pid_number_at(task->thread_pid, tasks_level).namespace;
-    tasks_own_tgid = task->tgid;
+    kernel_pointer task = bpf_get_current_task(), pid = TASK_LONG(task, thread_pid);
+    tasks_level = READ_INT(pid, pid_level);
+    tasks_namespace = pid_number_at(pid, tasks_level).namespace;
+    tasks_own_tgid = TASK_INT(task, tgid);
     return 0;
 }
 
+/* The start of the kernel's struct bpf_iter__task, and of what it points to. */
+struct task_iteration {
+    struct {
+        struct seq_file *output;
+    } * meta;
+    void *task;
+};
+
 /* When its output is full, the kernel calls it again for the same task. */
 SEC("iter/task")
-int tasks_seed(struct bpf_iter__task *context)
+int tasks_seed(struct task_iteration *context)
 {
-    struct task_struct *task = context->task;
+    void *pointer = context->task;
+    kernel_pointer task =
+        READ_AT(kernel_pointer, &pointer); /* as a number, of which the verifier asks nothing */
     if (!task || tasks_find(task) || !task_may_join(task) || !belongs(task))
         return 0;
     struct followed followed = task_identify(task);
-    struct task_record record;
-    task_describe(task, &followed, TASK_SEEN, &record);
-    if (bpf_seq_write(context->meta->seq, &record, sizeof record) == 0)
+    struct task_record record = TASK_RECORD(&followed, TASK_SEEN);
+    task_describe(task, &record);
+    if (bpf_seq_write(context->meta->output, &record, sizeof record) == 0)
         tasks_insert(task);
     return 0;
 }
 
-static __always_inline bool child_belongs(struct task_struct *parent, struct task_struct *child)
+static __always_inline bool child_belongs(kernel_pointer parent, kernel_pointer child)
 {
     switch (tasks_settings.selection) {
     case SELECT_CHILDREN:
-        return tasks_find(parent) || (is_memgazer(parent) && !is_memgazer(child));
+        return tasks_find(parent) || (is_memgazer(parent) && is_leader(child));
     case SELECT_IDS:
     case SELECT_NAME:
         return tasks_find(parent);
     default:
-        return belongs(child);
+        return task_visible_id(child) && (tasks_settings.selection == SELECT_ALL || tasks_in_cgroup(child));
     }
 }
 
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(tasks_fork, struct task_struct *parent, struct task_struct *child)
+SEC("raw_tp/sched_process_fork")
+int tasks_fork(const kernel_pointer *arguments)
 {
+    kernel_pointer parent = arguments[0], child = arguments[1];
     struct followed *followed;
-    if (child_belongs(parent, child) && task_visible_id(child) && (followed = tasks_insert(child))) {
-        followed->awaits_exec = child->pid == child->tgid;
+    if (child_belongs(parent, child) && (followed = tasks_insert(child))) {
+        followed->awaits_exec = true;
         task_announce(child, followed, TASK_SEEN);
     }
     return 0;
 }
 
-static __always_inline bool joins_by_name(struct task_struct *task, const void *name)
+static __always_inline void join_by_name(kernel_pointer task, kernel_pointer name)
 {
-    return tasks_settings.selection == SELECT_NAME && !is_memgazer(task) && task_may_join(task) &&
-           name_matches(name);
+    struct followed *followed;
+    if (!tasks_find(task) && !is_memgazer(task) && task_may_join(task) && tasks_name_matches(name) &&
+        (followed = tasks_insert(task))) {
+        followed->awaits_exec = true;
+        task_announce(task, followed, TASK_JOIN);
+    }
 }
 
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(tasks_exec, struct task_struct *task)
+/* These two are loaded only for -n, and are attached before the two that they prepare for. */
+SEC("raw_tp/sched_process_exec")
+int tasks_by_name_exec(const kernel_pointer *arguments)
 {
-    struct followed *followed = tasks_selected(task);
-    if (!followed && joins_by_name(task, task->mm->exe_file->f_path.dentry->d_name.name) &&
-        (followed = tasks_insert(task)))
-        followed->awaits_exec = true;
+    join_by_name(arguments[0], task_file_name(arguments[0]));
+    return 0;
+}
+
+SEC("raw_tp/task_rename")
+int tasks_by_name_rename(const kernel_pointer *arguments)
+{
+    join_by_name(arguments[0], arguments[1]);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int tasks_exec(const kernel_pointer *arguments)
+{
+    kernel_pointer task = arguments[0], signal = TASK_LONG(task, signal);
+    struct followed *followed = tasks_find(task);
     if (!followed)
         return 0;
     if (followed->awaits_exec)
-        followed->inherited_peak = task->signal->maxrss;
+        followed->inherited_peak = READ_LONG(signal, signal_struct_maxrss);
     followed->awaits_exec = false;
-    task_announce(task, followed, TASK_EXEC);
-    return 0;
-}
-
-/* An exec passes here too. Depending on the kernel, the task has its new name already or not yet. */
-SEC("tp_btf/task_rename")
-int BPF_PROG(tasks_rename, struct task_struct *task, const char *name)
-{
-    struct followed *followed = tasks_find(task);
-    if (!followed && joins_by_name(task, name) && (followed = tasks_insert(task)))
-        followed->awaits_exec = true;
-    if (!followed)
-        return 0;
-    struct task_record record;
-    task_describe(task, followed, TASK_RENAME, &record);
-    bpf_probe_read_kernel_str(record.name, sizeof record.name, name);
-    if (task->pid == task->tgid)
-        __builtin_memcpy(record.process_name, record.name, sizeof record.name);
+    struct task_record record = TASK_RECORD(followed, TASK_EXEC);
+    record.time_ns = bpf_ktime_get_ns();
     task_send(&record);
     return 0;
 }
 
-SEC("tp_btf/cgroup_attach_task")
-int BPF_PROG(tasks_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+/* An exec passes here too. */
+SEC("raw_tp/task_rename")
+int tasks_rename(const kernel_pointer *arguments)
 {
-    struct followed *followed = tasks_selected(task);
-    if (followed)
-        task_announce(task, followed, TASK_SEEN);
+    struct followed *followed = tasks_find(arguments[0]);
+    if (!followed)
+        return 0;
+    struct task_record record =
+        TASK_RECORD(followed, is_leader(arguments[0]) ? TASK_PROCESS_RENAME : TASK_RENAME);
+    bpf_probe_read_kernel_str(record.name, sizeof record.name, (void *)arguments[1]);
+    task_send(&record);
     return 0;
 }
 
-/* Before Linux 6.16 the exit tracepoint comes after the memory has gone. This one is there from 5.19 on. */
+SEC("raw_tp/cgroup_attach_task")
+int tasks_move(const kernel_pointer *arguments)
+{
+    struct followed *followed = tasks_find(arguments[2]);
+    if (!followed || !is_leader(arguments[2]))
+        return 0;
+    struct task_record record = TASK_RECORD(followed, TASK_MOVE);
+    record.cgroup_id = cgroup_id(arguments[0]);
+    task_send(&record);
+    return 0;
+}
+
+/* The last sight of a process's memory. The tracepoint is there from Linux 5.19 on. */
 SEC("raw_tp/exit_mmap")
-int BPF_PROG(tasks_last_memory, struct mm_struct *mm)
+int tasks_last_memory(const kernel_pointer *arguments)
 {
-    struct task_struct *task = current_task();
-    struct followed *followed = task->flags & PF_EXITING ? tasks_find(task) : NULL;
-    long pages[MM_COUNTERS];
-    if (followed)
-        followed->exit_peak = mm_read_pages(mm, pages);
-    return 0;
-}
-
-SEC("tp_btf/sched_process_exit")
-int BPF_PROG(tasks_exit, struct task_struct *task)
-{
+    kernel_pointer task = bpf_get_current_task();
     struct followed *followed = tasks_find(task);
-    if (!followed)
+    if (!followed || !(TASK_INT(task, flags) & PF_EXITING))
         return 0;
-    struct signal_struct *signal = task->signal;
-    struct task_record record;
-    task_describe(task, followed, signal->live.counter ? TASK_EXIT : TASK_PROCESS_EXIT, &record);
-    record.wait_status = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code;
-    struct followed *leader = tasks_find(task->group_leader);
-    __u64 kept_peak = signal->maxrss;
-    record.exit_peak = leader && kept_peak > leader->inherited_peak ? kept_peak : followed->exit_peak;
+    struct task_record record = TASK_RECORD(followed, TASK_MEMORY);
+    mm_sample(arguments[0], &record.memory);
     task_send(&record);
     return 0;
 }
 
-SEC("tp_btf/sched_process_free")
-int BPF_PROG(tasks_free, struct task_struct *task)
+SEC("raw_tp/sched_process_exit")
+int tasks_exit(const kernel_pointer *arguments)
 {
+    kernel_pointer task = arguments[0], signal = TASK_LONG(task, signal);
     struct followed *followed = tasks_find(task);
     if (!followed)
         return 0;
-    struct task_record record = {RECORD_TASK, TASK_GONE, .thread = followed->thread};
-    __u64 address = (__u64)task;
-    bpf_map_delete_elem(&tasks_followed, &address);
+    struct task_record record = TASK_RECORD(followed, TASK_EXIT);
+    record.time_ns = bpf_ktime_get_ns();
+    record.live_threads = READ_INT(signal, signal_struct_live);
+    record.wait_status = READ_INT(signal, signal_struct_flags) & SIGNAL_GROUP_EXIT
+                             ? READ_INT(signal, signal_struct_group_exit_code)
+                             : TASK_INT(task, exit_code);
+    struct followed *leader = tasks_find(TASK_LONG(task, group_leader));
+    __u64 peak = READ_LONG(signal, signal_struct_maxrss);
+    record.exit_peak = leader && peak > leader->inherited_peak ? peak : 0;
+    task_send(&record);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_free")
+int tasks_free(const kernel_pointer *arguments)
+{
+    kernel_pointer task = arguments[0];
+    struct followed *followed = tasks_find(task);
+    if (!followed)
+        return 0;
+    struct task_record record = TASK_RECORD(followed, TASK_GONE);
+    bpf_map_delete_elem(&tasks_followed, &task);
     task_send(&record);
     return 0;
 }

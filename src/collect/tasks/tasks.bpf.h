@@ -8,7 +8,6 @@
 struct followed {
     __u64 thread, process;
     __u64 inherited_peak; /* what the process had before its first exec, which the kernel keeps counting */
-    __u64 exit_peak;
     bool awaits_exec;
 };
 
@@ -25,65 +24,70 @@ const volatile struct tasks_settings tasks_settings = {0};
 /* memgazer's own pid namespace, and its id in the outermost one. */
 __u64 tasks_namespace = 0;
 __u32 tasks_level = 0;
-__s32 tasks_own_tgid = 0;
+__u32 tasks_own_tgid = 0;
 __u64 tasks_lost_threads = 0;
 
-static __always_inline struct followed *tasks_find(struct task_struct *task)
+static __always_inline struct followed *tasks_find(kernel_pointer task)
 {
-    __u64 address = (__u64)task;
-    return bpf_map_lookup_elem(&tasks_followed, &address);
+    return bpf_map_lookup_elem(&tasks_followed, &task);
 }
 
-static __always_inline __u64 task_key(struct task_struct *task)
+static __noinline __u64 task_key(kernel_pointer task)
 {
-    return (__u64)task->pid << 42 | (task->start_time & ((1ULL << 42) - 1));
+    return (__u64)TASK_INT(task, pid) << 42 | (TASK_LONG(task, start_time) & ((1ULL << 42) - 1));
 }
 
 /* 0 if the task is outside memgazer's pid namespace. */
-static __noinline int task_visible_id(struct task_struct *task)
+static __noinline int task_visible_id(kernel_pointer task)
 {
-    if (!tasks_level)
-        return task->pid;
-    struct pid *pid = task->thread_pid;
-    struct pid_number number = pid_number_at(pid, tasks_level);
-    return pid->level >= tasks_level && number.namespace == tasks_namespace ? number.id : 0;
+    __u32 level = tasks_level;
+    kernel_pointer pid = TASK_LONG(task, thread_pid);
+    struct pid_number number = pid_number_at(pid, level);
+    /* Without a branch, which would double the verifier's work at each call. */
+    __u64 wrong = (number.namespace ^ tasks_namespace) | (READ_INT(pid, pid_level) - level) >> 31;
+    return number.id & (int)(((wrong | -wrong) >> 63) - 1);
 }
 
-static __noinline void task_sample_memory(struct task_struct *task, struct memory_sample *sample)
+static __noinline void mm_sample(kernel_pointer mm, struct memory_sample *sample)
 {
-    struct mm_struct *mm = task->mm;
-    long pages[MM_COUNTERS] = {0};
-    if (!mm)
-        return;
-    __u64 peak = mm_read_pages(mm, pages);
-    *sample = (struct memory_sample){bpf_ktime_get_ns(),   peak,
-                                     pages[MM_ANONPAGES],  pages[MM_FILEPAGES],
-                                     pages[MM_SHMEMPAGES], pages[MM_SWAPENTS]};
+    __s64 *counts = &sample->file;
+    for (int i = 0; i < MM_COUNTERS; i++)
+        bpf_probe_read_kernel(
+            &counts[i], sizeof *counts,
+            (void *)(FIELD_ADDRESS(mm, mm_struct_rss_count) + i * kernel_layout.rss_count_step));
+    sample->earlier_peak = (__s64)READ_LONG(mm, mm_struct_hiwater_rss);
+    sample->time_ns = bpf_ktime_get_ns();
 }
 
-static __noinline void task_describe(struct task_struct *task, const struct followed *followed,
-                                     enum task_event event, struct task_record *record)
+static __always_inline void task_sample_memory(kernel_pointer task, struct memory_sample *sample)
 {
-    struct task_struct *leader = task->group_leader, *parent = task->real_parent->group_leader;
-    *record = (struct task_record){
-        .type = RECORD_TASK,
-        .event = event,
-        .time_ns = bpf_ktime_get_ns(),
-        .thread = followed->thread,
-        .process = followed->process,
-        .parent = task_key(parent),
-        .start_ns = task->start_time,
-        .process_start_ns = leader->start_time,
-        .cgroup_id = leader->cgroups->dfl_cgrp->kn->id,
-        .tid = task_visible_id(task),
-        .pid = task_visible_id(leader),
-        .ppid = task_visible_id(parent),
-        .live_threads = task->signal->live.counter,
-    };
-    bpf_core_read(record->name, sizeof record->name, &task->comm);
-    bpf_core_read(record->process_name, sizeof record->process_name, &leader->comm);
+    kernel_pointer mm = TASK_LONG(task, mm);
+    if (mm)
+        mm_sample(mm, sample);
+}
+
+/* Fills in a record that has its event and keys. */
+static __noinline void task_describe(kernel_pointer task, struct task_record *record)
+{
+    kernel_pointer leader = TASK_LONG(task, group_leader), parent = TASK_LONG(task, real_parent);
+    kernel_pointer signal = TASK_LONG(task, signal);
+    parent = TASK_LONG(parent, group_leader);
+    record->time_ns = bpf_ktime_get_ns();
+    record->parent = task_key(parent);
+    record->start_ns = TASK_LONG(task, start_time);
+    record->process_start_ns = TASK_LONG(leader, start_time);
+    record->cgroup_id = cgroup_id(task_cgroup(leader));
+    record->tid = task_visible_id(task);
+    record->pid = task_visible_id(leader);
+    record->ppid = task_visible_id(parent);
+    record->live_threads = READ_INT(signal, signal_struct_live);
+    bpf_probe_read_kernel(record->name, COMM_BYTES, (void *)FIELD_ADDRESS(task, task_struct_comm));
+    bpf_probe_read_kernel(record->process_name, COMM_BYTES, (void *)FIELD_ADDRESS(leader, task_struct_comm));
     task_sample_memory(task, &record->memory);
 }
+
+#define TASK_RECORD(followed, event)                                                                         \
+    ((struct task_record){RECORD_TASK, event, .thread = (followed)->thread, .process = (followed)->process})
 
 static __always_inline void task_send(struct task_record *record)
 {
@@ -91,45 +95,44 @@ static __always_inline void task_send(struct task_record *record)
         count_lost_event();
 }
 
-static __always_inline struct followed task_identify(struct task_struct *task)
+static __noinline void task_announce(kernel_pointer task, const struct followed *followed,
+                                     enum task_event event)
 {
-    return (struct followed){task_key(task), task_key(task->group_leader)};
+    struct task_record record = TASK_RECORD(followed, event);
+    task_describe(task, &record);
+    task_send(&record);
+}
+
+static __always_inline struct followed task_identify(kernel_pointer task)
+{
+    return (struct followed){task_key(task), task_key(TASK_LONG(task, group_leader))};
 }
 
 /* NULL if there is no room. */
-static __always_inline struct followed *tasks_insert(struct task_struct *task)
+static __noinline struct followed *tasks_insert(kernel_pointer task)
 {
-    __u64 address = (__u64)task;
     struct followed followed = task_identify(task);
-    long error = bpf_map_update_elem(&tasks_followed, &address, &followed, BPF_NOEXIST);
+    long error = bpf_map_update_elem(&tasks_followed, &task, &followed, BPF_NOEXIST);
     if (error && (int)error != -EEXIST)
         __sync_fetch_and_add(&tasks_lost_threads, 1);
     return tasks_find(task);
 }
 
-static __noinline void task_announce(struct task_struct *task, const struct followed *followed,
-                                     enum task_event event)
-{
-    struct task_record record;
-    task_describe(task, followed, event, &record);
-    task_send(&record);
-}
-
-static __always_inline bool task_in_cgroup(struct task_struct *task)
+/* A cgroup begins with its own state, so the state's parent is the parent cgroup. */
+__noinline int tasks_in_cgroup(kernel_pointer task)
 {
     enum { DEPTH = 24 };
-    struct cgroup_subsys_state *state = task->cgroups->dfl_cgrp->self.parent;
-    if (task->cgroups->dfl_cgrp->kn->id == tasks_settings.cgroup_id)
-        return true;
-    for (int i = 0; i < DEPTH && state; i++, state = state->parent)
-        if (state->cgroup->kn->id == tasks_settings.cgroup_id)
-            return true;
+    kernel_pointer cgroup = task_cgroup(task);
+    _Pragma("nounroll") for (int i = 0; i < DEPTH && cgroup;
+                             i++, cgroup = READ_LONG(
+                                      cgroup, cgroup_parent)) if (cgroup_id(cgroup) ==
+                                                                  tasks_settings.cgroup_id) return true;
     return false;
 }
 
-static __always_inline bool task_may_join(struct task_struct *task)
+static __always_inline bool task_may_join(kernel_pointer task)
 {
-    return !(task->flags & PF_EXITING) && task_visible_id(task);
+    return !(TASK_INT(task, flags) & PF_EXITING) && task_visible_id(task);
 }
 
 static __always_inline bool tasks_cpu_selected(void)
@@ -138,15 +141,19 @@ static __always_inline bool tasks_cpu_selected(void)
     return !tasks_settings.some_cpus || tasks_settings.cpus[cpu / 64 % 128] >> (cpu % 64) & 1;
 }
 
-/* NULL unless the thread belongs to the target now. Threads move in and out of a cgroup at any time. */
-static __always_inline struct followed *tasks_selected(struct task_struct *task)
+/* Threads move in and out of a cgroup at any time, so there it is asked anew, and a newcomer joins. */
+static __always_inline struct followed *tasks_selected_in_cgroup(kernel_pointer task)
 {
-    if (tasks_settings.selection != SELECT_CGROUP)
-        return tasks_find(task);
-    if (!task_in_cgroup(task))
+    if (!tasks_in_cgroup(task))
         return NULL;
     struct followed *followed = tasks_find(task);
     if (!followed && task_may_join(task) && (followed = tasks_insert(task)))
         task_announce(task, followed, TASK_SEEN);
     return followed;
+}
+
+/* NULL unless the thread belongs to the target now. */
+static __always_inline struct followed *tasks_selected(kernel_pointer task)
+{
+    return tasks_settings.selection == SELECT_CGROUP ? tasks_selected_in_cgroup(task) : tasks_find(task);
 }

@@ -11,18 +11,17 @@
 struct process {
     uint64_t key;
     row_id row;
-    int pid, threads; /* how many of its threads are known */
-    uint64_t cgroup_id;
+    int pid, threads;         /* how many of its threads are known */
     uint64_t memory_since_ns; /* earlier samples are of the parent's memory */
     struct memory_sample memory;
+    int64_t peak_pages;
     bool has_execed, active;
-    char name[COMM_BYTES];
 };
 
 struct thread {
     uint64_t key, process;
     row_id row;
-    char name[COMM_BYTES];
+    int tid;
 };
 
 struct tasks {
@@ -80,7 +79,6 @@ static void set_cgroup(struct tasks *tasks, struct process *process, uint64_t id
             forget_cgroups(tasks);
         hmput(tasks->cgroups, id, cgroup_find_path(id, process->pid));
     }
-    process->cgroup_id = id;
     recording_set_cgroup(tasks->recording, process->row, hmget(tasks->cgroups, id));
 }
 
@@ -96,29 +94,22 @@ static void add_process(struct tasks *tasks, const struct task_record *record)
     struct process process = {record->process, .pid = record->pid};
     if (record->pid == tasks->child && (int64_t)record->process_start_ns < tasks->zero_ns)
         process.memory_since_ns = UINT64_MAX;
-    memcpy(process.name, record->process_name, COMM_BYTES - 1);
+    AUTO_FREE char *name = xstrndup(record->process_name, COMM_BYTES - 1);
     process.row = recording_add_process(
-        tasks->recording,
-        &(struct process_row){record->pid, record->ppid, parent ? parent->row : 0, process.name,
-                              start_of(tasks, record, record->process_start_ns)});
+        tasks->recording, &(struct process_row){record->pid, record->ppid, parent ? parent->row : 0, name,
+                                                start_of(tasks, record, record->process_start_ns)});
+    set_cgroup(tasks, &process, record->cgroup_id);
     hmputs(tasks->processes, process);
 }
 
 static void add_thread(struct tasks *tasks, struct process *process, const struct task_record *record)
 {
-    struct thread thread = {record->thread, record->process};
-    memcpy(thread.name, record->name, COMM_BYTES - 1);
-    thread.row = recording_add_thread(tasks->recording, process->row, record->tid, thread.name,
+    struct thread thread = {record->thread, record->process, .tid = record->tid};
+    AUTO_FREE char *name = xstrndup(record->name, COMM_BYTES - 1);
+    thread.row = recording_add_thread(tasks->recording, process->row, record->tid, name,
                                       start_of(tasks, record, record->start_ns));
     hmputs(tasks->threads, thread);
     process->threads++;
-}
-
-static bool take_name(char *known, const char *name)
-{
-    bool differs = strncmp(known, name, COMM_BYTES - 1) != 0;
-    memcpy(known, name, COMM_BYTES - 1);
-    return differs;
 }
 
 static void note_memory(struct tasks *tasks, struct process *process, const struct memory_sample *sample)
@@ -128,10 +119,10 @@ static void note_memory(struct tasks *tasks, struct process *process, const stru
     process->active = true;
     if (!sample->time_ns || sample->time_ns < process->memory_since_ns)
         return;
-    uint64_t peak = MAX(process->memory.peak, sample->peak);
+    int64_t resident = MAX(sample->anonymous, 0) + MAX(sample->file, 0) + MAX(sample->shared, 0);
+    process->peak_pages = MAX(process->peak_pages, MAX(resident, sample->earlier_peak));
     if (sample->time_ns > process->memory.time_ns)
         process->memory = *sample;
-    process->memory.peak = peak;
 }
 
 static void note_exec(struct tasks *tasks, struct process *process, uint64_t time_ns)
@@ -139,47 +130,63 @@ static void note_exec(struct tasks *tasks, struct process *process, uint64_t tim
     recording_set_exec(tasks->recording, process->row, (int64_t)time_ns);
     if (!process->has_execed) {
         process->memory = (struct memory_sample){0};
+        process->peak_pages = 0;
         process->memory_since_ns = time_ns;
     }
     process->has_execed = true;
 }
 
-static void note_exit(struct tasks *tasks, struct process *process, const struct task_record *record)
+static void note_exit(struct tasks *tasks, const struct thread *thread, struct process *process,
+                      const struct task_record *record)
 {
-    int status = record->wait_status;
-    process->memory.peak = MAX(process->memory.peak, record->exit_peak);
+    int status = (int)record->wait_status;
+    recording_end_thread(tasks->recording, thread->row, (int64_t)record->time_ns);
+    if (record->live_threads)
+        return;
+    process->peak_pages = MAX(process->peak_pages, (int64_t)record->exit_peak);
     recording_end_process(tasks->recording, process->row, (int64_t)record->time_ns,
                           WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-bool tasks_apply(struct tasks *tasks, const struct task_record *record)
+static void add_task(struct tasks *tasks, const struct task_record *record)
 {
-    if (record->event == TASK_GONE) {
-        arrput(tasks->gone, record->thread);
-        return false;
-    }
-    bool is_new = hmgeti(tasks->processes, record->process) < 0;
-    if (is_new)
+    if (hmgeti(tasks->processes, record->process) < 0)
         add_process(tasks, record);
-    struct process *process = hmgetp(tasks->processes, record->process);
-    if (hmgeti(tasks->threads, record->thread) < 0)
-        add_thread(tasks, process, record);
-    struct thread *thread = hmgetp(tasks->threads, record->thread);
+    add_thread(tasks, hmgetp(tasks->processes, record->process), record);
+}
 
-    if (take_name(process->name, record->process_name))
-        recording_name_process(tasks->recording, process->row, process->name);
-    if (take_name(thread->name, record->name))
-        recording_name_thread(tasks->recording, thread->row, thread->name);
-    if (process->cgroup_id != record->cgroup_id)
-        set_cgroup(tasks, process, record->cgroup_id);
-    if (record->event == TASK_EXEC)
+struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *record)
+{
+    if (record->event <= TASK_JOIN && hmgeti(tasks->threads, record->thread) < 0)
+        add_task(tasks, record);
+    const struct thread *thread = hmgetp_null(tasks->threads, record->thread);
+    if (!thread)
+        return (struct task_ids){0};
+    struct process *process = hmgetp(tasks->processes, thread->process);
+    switch (record->event) {
+    case TASK_EXEC:
         note_exec(tasks, process, record->time_ns);
+        break;
+    case TASK_PROCESS_RENAME:
+        recording_name_process(tasks->recording, process->row, record->name);
+        /* fall through */
+    case TASK_RENAME:
+        recording_name_thread(tasks->recording, thread->row, record->name);
+        break;
+    case TASK_MOVE:
+        set_cgroup(tasks, process, record->cgroup_id);
+        break;
+    case TASK_EXIT:
+        note_exit(tasks, thread, process, record);
+        break;
+    case TASK_GONE:
+        arrput(tasks->gone, record->thread);
+        return (struct task_ids){0};
+    default:
+        break;
+    }
     note_memory(tasks, process, &record->memory);
-    if (record->event == TASK_EXIT || record->event == TASK_PROCESS_EXIT)
-        recording_end_thread(tasks->recording, thread->row, (int64_t)record->time_ns);
-    if (record->event == TASK_PROCESS_EXIT)
-        note_exit(tasks, process, record);
-    return is_new;
+    return (struct task_ids){process->pid, thread->tid};
 }
 
 row_id tasks_thread_row(struct tasks *tasks, uint64_t thread)
@@ -195,16 +202,18 @@ void tasks_note_activity(struct tasks *tasks, uint64_t thread, const struct memo
         note_memory(tasks, hmgetp(tasks->processes, found->process), memory);
 }
 
+static int64_t bytes_of(const struct memory_sample *sample, int64_t pages)
+{
+    return sample->time_ns ? MAX(pages, 0) * getpagesize() : UNKNOWN;
+}
+
 static void write_memory(struct tasks *tasks, struct process *process)
 {
-    const struct memory_sample *pages = &process->memory;
-    int64_t page = getpagesize();
-    struct memory_row row = {(int64_t)pages->peak * page, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
-    if (pages->time_ns)
-        row =
-            (struct memory_row){row.peak_bytes, (int64_t)pages->anonymous * page, (int64_t)pages->file * page,
-                                (int64_t)pages->shared * page, (int64_t)pages->swap * page};
-    if (pages->peak)
+    const struct memory_sample *last = &process->memory;
+    struct memory_row row = {process->peak_pages * getpagesize(), bytes_of(last, last->anonymous),
+                             bytes_of(last, last->file), bytes_of(last, last->shared),
+                             bytes_of(last, last->swap)};
+    if (process->peak_pages)
         recording_set_memory(tasks->recording, process->row, &row);
     process->active = false;
 }

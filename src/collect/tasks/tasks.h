@@ -11,8 +11,12 @@ struct tasks *tasks_create(struct recording *recording);
 void tasks_free(struct tasks *tasks);
 /* `child` is the launched command, or 0. Before its exec it is a copy of memgazer. */
 void tasks_begin(struct tasks *tasks, int child, int64_t zero_ns);
-/* Returns whether it told of a new process. */
-bool tasks_apply(struct tasks *tasks, const struct task_record *record);
+
+struct task_ids {
+    int pid, tid; /* 0 for a thread whose announcement was lost */
+};
+
+struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *record);
 /* Writes the memory of the processes that were active. */
 void tasks_end_interval(struct tasks *tasks);
 
