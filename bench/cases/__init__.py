@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from bench.cases import simulate_speed, stat_overhead, stat_startup, stat_switches, stat_system
+from bench.cases import (
+    simulate_accuracy,
+    simulate_speed,
+    stat_overhead,
+    stat_startup,
+    stat_switches,
+    stat_system,
+)
 from bench.measure import Context, Row
 
 CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
@@ -12,4 +19,5 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "stat-system": stat_system.measure,
     "simulate": simulate_speed.measure,
     "simulate-one-core": simulate_speed.measure_one_core,
+    "simulate-accuracy": simulate_accuracy.measure,
 }

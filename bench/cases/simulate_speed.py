@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
+from bench.cachegrind import cachegrind
 from bench.measure import MEMGAZER, Command, Context, Row, format_seconds, paired, wall_seconds
 from bench.programs import PROGRAMS
 
 TARGET_SPEEDUP = 2.5
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"]
 
 
 def compare(context: Context, prefix: Command, where: str, target: float | None) -> Iterator[Row]:
@@ -19,7 +19,7 @@ def compare(context: Context, prefix: Command, where: str, target: float | None)
         command = prepare(context.folder, 1)
         pairs = paired(
             partial(wall_seconds, [*prefix, MEMGAZER, "stat", "--simulate", "--", *command]),
-            partial(wall_seconds, [*prefix, *CACHEGRIND, *command]),
+            partial(wall_seconds, [*prefix, *cachegrind(os.devnull), *command]),
             context.pairs_or(6),
             warm_up=False,
         )

@@ -68,9 +68,8 @@ static bool await_group(void)
     return transfer_byte(SYS_recvmsg);
 }
 
-static void disconnect(void)
+static void release_ring(void)
 {
-    close_fd(&link_fd);
     if (ring)
         VG_(am_munmap_valgrind)((Addr)ring, VG_PGROUNDUP(sizeof *ring));
     ring = NULL;
@@ -120,7 +119,8 @@ void channel_adopt(int fd)
 
 void channel_connect(int forked_by)
 {
-    disconnect();
+    close_fd(&link_fd);
+    release_ring();
     closed_slots = groups_lent = 0;
     slot_thread = VG_INVALID_THREADID;
     int ends[2] = {-1, -1};
@@ -128,7 +128,7 @@ void channel_connect(int forked_by)
         link_fd = hide_fd(ends[0]);
     int ring_fd = create_ring();
     if (link_fd < 0 || !ring || !say_hello(forked_by, (int[]){ring_fd, ends[1]})) {
-        disconnect();
+        close_fd(&link_fd);
         say_hello(forked_by, NULL);
     }
     close_fd(&ring_fd);
@@ -139,7 +139,7 @@ static void close_slot(enum trace_event_kind kind)
 {
     __atomic_store_n(&slot->event.kind, kind, __ATOMIC_RELEASE);
     slot = NULL;
-    if (!ring || ++closed_slots % TRACE_GROUP_SLOTS)
+    if (++closed_slots % TRACE_GROUP_SLOTS || link_fd < 0)
         return;
     bool is_heard = transfer_byte(SYS_sendmsg);
     if (is_heard && ++groups_lent == TRACE_SLOTS / TRACE_GROUP_SLOTS) {
@@ -147,7 +147,7 @@ static void close_slot(enum trace_event_kind kind)
         groups_lent--;
     }
     if (!is_heard)
-        disconnect();
+        close_fd(&link_fd);
 }
 
 static void open_slot(ThreadId thread)
@@ -155,7 +155,7 @@ static void open_slot(ThreadId thread)
     if (thread != slot_thread)
         slot_tid = VG_(gettid)();
     slot_thread = thread;
-    slot = ring ? &ring->slots[closed_slots % TRACE_SLOTS] : &unheard_slot;
+    slot = link_fd >= 0 ? &ring->slots[closed_slots % TRACE_SLOTS] : &unheard_slot;
     slot->tid = slot_tid;
     slot->progress = slot_progress = 0;
     slot->event.kind = TRACE_OPEN;
@@ -206,7 +206,7 @@ int channel_pass_on(void)
 {
     struct vki_pollfd link = {.fd = link_fd};
     SysRes hung_up = VG_(poll)(&link, 1, 0);
-    if (!ring || (!sr_isError(hung_up) && sr_Res(hung_up)))
+    if (link_fd < 0 || (!sr_isError(hung_up) && sr_Res(hung_up)))
         return -1;
     return system_call(SYS_fcntl, channel_fd, F_SETFD, 0, 0) == 0 ? channel_fd : -1;
 }

@@ -10,6 +10,9 @@ enum { UNKNOWN_STATUS = -1, TRANSLATION_BYTES = 260 };
 static int channel_fd = -1;
 static int own_pid, exit_status = UNKNOWN_STATUS;
 
+static ThreadId highest_thread;
+static UInt thread_limit;
+
 static Bool take_option(const HChar *option)
 {
     SizeT length = sizeof TRACE_CHANNEL_OPTION - 1;
@@ -32,8 +35,14 @@ static void begin(void)
     }
     startup_restore_program();
     own_pid = VG_(getpid)();
+    thread_limit = VG_N_THREADS;
     channel_adopt(channel_fd);
     channel_connect(0);
+}
+
+static void thread_is_created(ThreadId parent, ThreadId child)
+{
+    highest_thread = VG_MAX(highest_thread, child);
 }
 
 static void thread_starts(ThreadId thread)
@@ -45,6 +54,13 @@ static void thread_exits(ThreadId thread)
 {
     if (thread == VG_(get_running_tid)()) /* otherwise clone has failed, and it never ran */
         channel_report_thread(TRACE_THREAD_EXIT);
+}
+
+/* In a new child the core clears the record of every possible thread, which would copy some 30 MB. So the
+ * limit is lowered to the records that were ever used, until the fork returns. */
+static void before_fork(ThreadId thread)
+{
+    VG_N_THREADS = highest_thread + 1;
 }
 
 static void child_starts(ThreadId thread)
@@ -81,6 +97,7 @@ static void before_system_call(ThreadId thread, UInt number, UWord *arguments, U
 
 static void after_system_call(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result)
 {
+    VG_N_THREADS = thread_limit;
     if (number == SYS_prctl && arguments[0] == VKI_PR_SET_NAME)
         channel_report_thread(TRACE_THREAD);
 }
@@ -111,9 +128,10 @@ static void describe(void)
     VG_(needs_syscall_wrapper)(before_system_call, after_system_call);
     VG_(track_start_client_code)(instrument_resume);
     VG_(track_stop_client_code)(instrument_pause);
+    VG_(track_pre_thread_ll_create)(thread_is_created);
     VG_(track_pre_thread_first_insn)(thread_starts);
     VG_(track_pre_thread_ll_exit)(thread_exits);
-    VG_(atfork)(NULL, NULL, child_starts);
+    VG_(atfork)(before_fork, NULL, child_starts);
 
     /* The default cannot change once code has run, so it is the safe one. Only generated code gets it. */
     VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtMemAccess;

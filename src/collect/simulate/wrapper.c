@@ -21,7 +21,8 @@ static const char *const OPTIONS[] = {
     "--run-libc-freeres=no",
     "--run-cxx-freeres=no",
     "--max-threads=4096",
-    "--fair-sched=try", /* or a thread that spins can keep the others from running */
+    "--valgrind-stacksize=262144", /* each thread's is filled when it starts */
+    "--fair-sched=try",            /* or a thread that spins can keep the others from running */
 };
 
 char *wrapper_find_tool(void)
