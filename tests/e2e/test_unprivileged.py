@@ -162,7 +162,8 @@ def test_rows_tell_who_started_whom(unprivileged):
 
 @needs_perf_events
 def test_a_thread_that_calls_exec_carries_its_process_on(unprivileged):
-    script = "import os, sys, threading\nthreading.Thread(target=os.execv, args=(sys.argv[1], sys.argv[1:])).start()"
+    script = "from threading import Thread; import os, sys\n"
+    script += "Thread(target=os.execv, args=(sys.argv[1], sys.argv[1:])).start()"
     command = [PYTHON, "-c", script, unprivileged.program("fault_rounds"), 20000, 1]
     report, usage = stat_beside_wait4(unprivileged, *command)
     assert_faults_agree(report, usage)

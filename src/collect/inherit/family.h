@@ -34,6 +34,7 @@ struct family_process {
     struct task_usage claimed; /* by the threads that have rows */
     struct task_usage subtree; /* with what it has reaped, since it began */
     struct account others;     /* thread id 0: what `own` has beyond `claimed` */
+    int64_t scanned_cpu_ns;    /* its clock at the last scan */
     int64_t earlier_cpu_ns;    /* `own` had this much when the interval began */
     struct process_memory memory;
 };

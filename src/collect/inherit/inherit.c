@@ -208,28 +208,16 @@ static void end_command(struct inherit *inherit, const struct command_end *end)
                          &(struct memory_row){usage->ru_maxrss * KIB, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN});
 }
 
-/* The clock comes first, so that no later meter seems to have run for less time than the tasks. */
-static void read_command_meters(struct inherit *inherit)
+static void read_meters(struct inherit *inherit)
 {
-    struct tally clock = {0}, joined;
-    ARRAY_EACH(meter, inherit->rig.meters) {
-        if (!meter_read(meter, &joined))
-            continue;
-        if (meter->slot == USAGE_CPU_NS)
-            clock = joined;
-        uint64_t ran_ns = clock.running_ns ? clock.running_ns : joined.enabled_ns;
-        books_raise_total(&inherit->books, meter->slot, meter_finish(meter, joined, ran_ns));
-    }
-}
-
-static void read_attachments(struct inherit *inherit)
-{
-    struct tally joined;
+    struct tally total;
+    ARRAY_EACH(meter, inherit->rig.meters)
+        if (meter_read(meter, &total))
+            books_raise_total(&inherit->books, meter->slot, total);
     ARRAY_EACH(attachment, inherit->attachments)
         ARRAY_EACH(meter, attachment->meters)
-            if (inherit->books.events[meter->slot].codes && meter_read(meter, &joined))
-                books_raise(&inherit->books, &attachment->account, meter->slot,
-                            meter_finish(meter, joined, joined.enabled_ns));
+            if (inherit->books.events[meter->slot].codes && meter_read(meter, &total))
+                books_raise(&inherit->books, &attachment->account, meter->slot, total);
 }
 
 /* Every program faults as it starts, so a command with no faults lost its meters at its exec. */
@@ -261,8 +249,7 @@ static bool inherit_end_interval(void *self, bool last, const struct command_end
         if (was_hidden_from_perf(&inherit->rig))
             give_up_events(inherit);
     }
-    read_command_meters(inherit);
-    read_attachments(inherit);
+    read_meters(inherit);
     look(inherit);
     share_the_rest(&inherit->family);
     family_prune(&inherit->family);

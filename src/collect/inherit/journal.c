@@ -56,7 +56,6 @@ struct journal {
     struct channel *channels; /* array */
     struct entry *entries;    /* array: taken from the rings, and not yet applied */
     int meter_channels;
-    int anchor_fd;
     bool is_shrunk;
 };
 
@@ -67,12 +66,6 @@ static bool open_channels(struct journal *journal)
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .exclude_kernel = 1,
                                    .exclude_hv = 1};
-    /* At a switch, the kernel trades the events of two tasks that have the same ones, and trades their
-     * counts back pair by pair. A copy has another order than the original, so the counts would change
-     * places. An event that is not inherited keeps memgazer's originals out of such trades. */
-    journal->anchor_fd = event_open(&attr, 0, -1);
-    if (journal->anchor_fd < 0)
-        return false;
     attr.task = attr.comm = attr.comm_exec = 1;
     struct cpus present;
     cpus_present(&present);
@@ -156,7 +149,6 @@ void journal_close(struct journal *journal)
         if (!channel->meter)
             release_fd(&channel->fd);
     }
-    release_fd(&journal->anchor_fd);
     arrfree(journal->channels);
     arrfree(journal->entries);
     free(journal);
@@ -206,7 +198,8 @@ static void apply_exit(struct family *family, const struct entry *entry)
         family_end_thread(family, thread, entry->time_ns);
 }
 
-/* A thread's counts are booked when the last part of the last meter has come. */
+/* A thread's counts are booked when the last part of the last meter has come. Its clock stands in for its
+ * times enabled, some of which change hands when the kernel trades two tasks' events. */
 static void apply_read(const struct journal *journal, struct family *family, const struct entry *entry)
 {
     const typeof(entry->record.read) *read = &entry->record.read;
@@ -214,12 +207,12 @@ static void apply_read(const struct journal *journal, struct family *family, con
     if (!thread || !entry->meter)
         return;
     struct tally *parts = &thread->parts[entry->meter->slot];
-    *parts = meter_join(*parts, (struct tally){read->value, read->enabled_ns, read->running_ns});
+    *parts = tally_plus(*parts, (struct tally){read->value, read->enabled_ns, read->running_ns});
     uint64_t ran_ns = thread->parts[USAGE_CPU_NS].running_ns;
     if (++thread->part_count == journal->meter_channels && ran_ns)
         ARRAY_EACH(meter, journal->meters)
             share_last_count(family, thread, meter->slot,
-                             meter_finish(meter, thread->parts[meter->slot], ran_ns));
+                             meter_with_times(meter, thread->parts[meter->slot], ran_ns));
 }
 
 static void apply(const struct journal *journal, struct family *family, struct entry *entry)
@@ -296,6 +289,10 @@ void journal_drain(struct journal *journal, struct family *family)
         take_records(journal, family, channel);
     if (!arrlen(journal->entries))
         return;
+    struct tally total;
+    ARRAY_EACH(meter, journal->meters)
+        if (meter->slot >= USAGE_KINDS && !meter->is_multiplexed)
+            meter_read(meter, &total); /* to learn whether it is by now */
     qsort(journal->entries, arrlenu(journal->entries), sizeof *journal->entries, compare_entries);
     size_t applied = 0;
     for (; applied < arrlenu(journal->entries) && journal->entries[applied].time_ns <= start_ns; applied++)

@@ -57,6 +57,7 @@ static void close_meter(struct meter *meter)
     ARRAY_EACH(fd, meter->fds)
         release_fd(fd);
     arrfree(meter->fds);
+    release_fd(&meter->anchor_fd);
 }
 
 static bool open_part(struct meter *meter, struct perf_event_attr attr, pid_t tid, int cpu)
@@ -70,6 +71,16 @@ static bool open_part(struct meter *meter, struct perf_event_attr attr, pid_t ti
     return fd >= 0;
 }
 
+/* At a switch, the kernel trades the events of two tasks that have the same ones, and trades their counts
+ * back pair by pair. A copy has another order than the original, so the counts would change places. An
+ * event that is not inherited keeps memgazer's originals out of such trades. Each meter has one, because
+ * before Linux 6.2 hardware and software events are traded apart. */
+static int open_anchor(struct perf_event_attr attr)
+{
+    attr.disabled = 1;
+    return event_open(&attr, 0, -1);
+}
+
 /* Most kernels take an event for an offline CPU, and it serves when the CPU returns. */
 bool meters_open_per_cpu(struct meter **meters, const struct event *events)
 {
@@ -79,7 +90,11 @@ bool meters_open_per_cpu(struct meter **meters, const struct event *events)
     for (int slot = 0; slot < arrlen(events); slot++) {
         if (!events[slot].codes)
             continue;
-        arrput(*meters, ((struct meter){slot, .covers_all = covers_all_cpus(&events[slot])}));
+        struct meter meter = {slot, .covers_all = covers_all_cpus(&events[slot])};
+        meter.anchor_fd = open_anchor(events[slot].codes[0].attr);
+        if (meter.anchor_fd < 0)
+            return false;
+        arrput(*meters, meter);
         CPU_EACH(cpu, &present) {
             const struct event_code *code = event_code_for(&events[slot], cpu);
             if (code && !open_part(&arrlast(*meters), code->attr, 0, cpu) && cpus_has(&online, cpu))
@@ -103,7 +118,7 @@ void meters_open(struct meter **meters, struct event *events, pid_t tid)
     for (int slot = tid ? USAGE_KINDS : 0; slot < arrlen(events); slot++) {
         if (!events[slot].codes)
             continue;
-        struct meter meter = {slot, .covers_all = covers_all_cpus(&events[slot])};
+        struct meter meter = {slot, .anchor_fd = -1, .covers_all = covers_all_cpus(&events[slot])};
         if (open_parts(&meter, &events[slot], tid)) {
             arrput(*meters, meter);
             continue;
@@ -121,30 +136,37 @@ void meters_close(struct meter **meters)
     arrfree(*meters);
 }
 
-struct tally meter_join(struct tally a, struct tally b)
+struct tally meter_with_times(const struct meter *meter, struct tally sum, uint64_t enabled_ns)
 {
-    struct tally sum = tally_plus(a, b);
-    sum.enabled_ns = MAX(a.enabled_ns, b.enabled_ns);
+    if (meter->slot < USAGE_KINDS || !meter->covers_all)
+        return (struct tally){sum.value};
+    sum.enabled_ns = meter->is_multiplexed ? MAX(enabled_ns, sum.running_ns) : sum.running_ns;
     return sum;
 }
 
-/* An event that is bound to a CPU cannot tell `ran_ns` itself: when the kernel trades the events of two
- * tasks, the time enabled of those on other CPUs goes astray. The time running stays right. */
-struct tally meter_finish(const struct meter *meter, struct tally joined, uint64_t ran_ns)
+/* A task's time is enabled on every part, and runs on one. The parts are read one after another, so the
+ * least time enabled is the one that all have seen. */
+struct tally meter_total(struct meter *meter, const struct tally *parts)
 {
-    if (meter->slot < USAGE_KINDS || !meter->covers_all)
-        return (struct tally){joined.value};
-    return (struct tally){joined.value, ran_ns, MIN(joined.running_ns, ran_ns)};
+    struct tally sum = {0};
+    uint64_t enabled_ns = parts ? parts[0].enabled_ns : 0;
+    ARRAY_EACH(part, parts) {
+        sum = tally_plus(sum, *part);
+        enabled_ns = MIN(enabled_ns, part->enabled_ns);
+    }
+    meter->is_multiplexed |= sum.running_ns < enabled_ns - enabled_ns / 1000;
+    return meter_with_times(meter, sum, enabled_ns);
 }
 
-bool meter_read(const struct meter *meter, struct tally *joined)
+bool meter_read(struct meter *meter, struct tally *total)
 {
-    *joined = (struct tally){0};
+    AUTO_ARRAY struct tally *parts = NULL;
     ARRAY_EACH(fd, meter->fds) {
         struct event_reading reading;
         if (!read_event(*fd, &reading))
             return false;
-        *joined = meter_join(*joined, reading.tally);
+        arrput(parts, reading.tally);
     }
+    *total = meter_total(meter, parts);
     return true;
 }

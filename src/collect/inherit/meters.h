@@ -6,8 +6,10 @@
 
 struct meter {
     int slot;
-    int *fds;        /* array: one for each CPU, or for each kind of core */
-    bool covers_all; /* some kind of core counts it wherever the task runs */
+    int *fds;            /* array: one for each CPU, or for each kind of core */
+    int anchor_fd;       /* or -1 */
+    bool covers_all;     /* some kind of core counts it wherever the task runs */
+    bool is_multiplexed; /* as far as its readings have shown */
 };
 
 /* Opens an event on memgazer itself that begins to count at a child's exec. So the command holds a copy, and
@@ -25,10 +27,9 @@ bool meters_open_per_cpu(struct meter **meters, const struct event *events);
 void meters_open(struct meter **meters, struct event *events, pid_t tid);
 void meters_close(struct meter **meters);
 
-/* The joined count of all its events. */
-bool meter_read(const struct meter *meter, struct tally *joined);
-/* Joins the counts of two CPUs or kinds of core: a task's time is enabled on both, and runs on one. */
-struct tally meter_join(struct tally a, struct tally b);
-/* Makes the times of a joined count tell multiplexing and nothing else. `ran_ns` is how long the tasks ran.
- */
-struct tally meter_finish(const struct meter *meter, struct tally joined, uint64_t ran_ns);
+bool meter_read(struct meter *meter, struct tally *total);
+/* The total of a meter whose events, one for each CPU or kind of core, read as in the array `parts`. */
+struct tally meter_total(struct meter *meter, const struct tally *parts);
+/* Makes the times of a sum of parts tell multiplexing and nothing else. The tasks ran for `enabled_ns`, and
+ * the meter has been read since. */
+struct tally meter_with_times(const struct meter *meter, struct tally sum, uint64_t enabled_ns);

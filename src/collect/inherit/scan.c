@@ -103,12 +103,14 @@ static void scan_memory(struct scan *scan, struct family_process *process)
 }
 
 /* Procfs counts a process's CPU time in ticks, but anyone may read its clock. */
-static void refine_cpu_time(pid_t pid, struct task_usage *usage)
+static bool refine_cpu_time(pid_t pid, struct task_usage *usage)
 {
     clockid_t clock;
     struct timespec used;
-    if (!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &used))
-        usage->of[USAGE_CPU_NS] = used.tv_sec * NS_PER_S + used.tv_nsec;
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+        return false;
+    usage->of[USAGE_CPU_NS] = used.tv_sec * NS_PER_S + used.tv_nsec;
+    return true;
 }
 
 static void note_usage(struct scan *scan, struct family_process *process, const struct task_stat *stat)
@@ -138,9 +140,13 @@ static void scan_process(struct scan *scan, struct family_process *process)
             family_lose_process(scan->family, process);
         return;
     }
-    refine_cpu_time(process->pid, &stat.own);
+    bool slept =
+        refine_cpu_time(process->pid, &stat.own) && stat.own.of[USAGE_CPU_NS] == process->scanned_cpu_ns;
+    process->scanned_cpu_ns = stat.own.of[USAGE_CPU_NS];
     if (!process->is_partial)
         note_usage(scan, process, &stat);
+    if (slept && process->threads_seen && !stat.is_exiting && !scan->is_before_run)
+        return;
     scan_threads(scan, process);
     if (stat.has_execed || process->pid != scan->command)
         scan_memory(scan, process);
