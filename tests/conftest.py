@@ -22,6 +22,7 @@ NEEDS = {
     "needs_bpf": machine.lacks_bpf,
     "needs_pmu": machine.lacks_pmu,
     "needs_user_perf": machine.lacks_user_perf,
+    "needs_exit_counts": machine.lacks_exit_counts,
     "needs_valgrind": machine.lacks_valgrind,
     "needs_tool": machine.lacks_tool,
 }

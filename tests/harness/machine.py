@@ -54,6 +54,15 @@ def lacks_user_perf() -> str | None:
     return "perf events are refused here" if trial.returncode else None
 
 
+@functools.cache
+def lacks_exit_counts() -> str | None:
+    if reason := lacks_user_perf():
+        return reason
+    script = "perf record -q -N -s -e faults:u -o - -- sh -c 'true & wait' | perf report --stats -i -"
+    stats = subprocess.run(script, shell=True, capture_output=True, text=True, check=False).stdout
+    return None if "READ events" in stats else "this kernel does not report a thread's counts at its exit"
+
+
 def tracing_programs() -> set[int]:
     """The ids of the loaded BPF tracing programs."""
     if lacks_bpf():

@@ -56,6 +56,7 @@ static void count_alive(struct family_thread *thread, int change)
 {
     thread->has_ended = change < 0;
     thread->process->live_threads += change;
+    thread->process->has_stirred = true;
 }
 
 struct family_thread *family_add_thread(struct family *family, struct family_process *process, pid_t tid,
@@ -73,6 +74,7 @@ struct family_thread *family_add_thread(struct family *family, struct family_pro
         recording_add_thread(family->books->recording, process->row, tid, name, start_ns);
     count_alive(thread, 1);
     process->threads_seen++;
+    family->threads_seen++;
     arrput(process->threads, thread);
     hmput(family->by_tid, tid, thread);
     return thread;

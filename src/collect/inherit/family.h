@@ -26,16 +26,17 @@ struct family_process {
     struct family_thread **threads; /* array */
     int live_threads, threads_seen;
     bool is_gone;
-    bool is_named;   /* by -p or -t */
-    bool is_partial; /* only chosen threads of it are followed */
-    bool is_top;     /* its parent is not in the family, so nobody there inherits its counts */
+    bool has_stirred; /* a thread has started or ended since the last sharing */
+    bool is_named;    /* by -p or -t */
+    bool is_partial;  /* only chosen threads of it are followed */
+    bool is_top;      /* its parent is not in the family, so nobody there inherits its counts */
     struct task_usage before_run;
     struct task_usage own;     /* of all its threads, in the run */
     struct task_usage claimed; /* by the threads that have rows */
     struct task_usage subtree; /* with what it has reaped, since it began */
     struct account others;     /* thread id 0: what `own` has beyond `claimed` */
     int64_t scanned_cpu_ns;    /* its clock at the last scan */
-    int64_t earlier_cpu_ns;    /* `own` had this much when the interval began */
+    int64_t earlier_cpu_ns;    /* `own` had this much at the last sharing */
     struct process_memory memory;
 };
 
@@ -51,7 +52,9 @@ struct family {
         struct family_thread *value;
     } * by_tid;
     struct task_usage departed; /* the subtrees of top processes that are gone, less all before the run */
-    bool has_all_records;       /* so far perf has told of every fork and exit */
+    int threads_seen;
+    bool has_last_counts; /* perf tells each thread's counts at its exit */
+    bool has_all_records; /* so far perf has told of every fork and exit */
 };
 
 void family_release(struct family *family);

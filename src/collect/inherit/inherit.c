@@ -20,7 +20,7 @@ enum {
     SCAN_REST_RATIO = 100, /* between intervals, scans take a hundredth of one CPU at most */
 };
 
-#define SHORT_TASKS "Short-lived processes and threads count in the totals but may have no "
+#define NO_SHORT_ROWS "Short-lived processes and threads count in the totals but may have no rows: "
 
 /* The meters on a thread that was running before memgazer. */
 struct attachment {
@@ -56,10 +56,10 @@ static void open_for_command(struct inherit *inherit)
     struct rig *rig = &inherit->rig;
     rig_open(rig, inherit->books.events);
     inherit->family.has_all_records = rig->journal;
-    if (rig->reach != RIG_LAST_COUNTS)
-        recording_add_note(inherit->books.recording, SHORT_TASKS "%s: %s. To get them, %s.",
-                           rig->reach == RIG_LIVES ? "counts of their own" : "rows", rig->shortfall.reason,
-                           rig->shortfall.remedy);
+    inherit->family.has_last_counts = rig->reach == RIG_LAST_COUNTS;
+    if (rig->reach == RIG_TOTALS)
+        recording_add_note(inherit->books.recording, NO_SHORT_ROWS "%s. To get them, %s.",
+                           rig->shortfall.reason, rig->shortfall.remedy);
 }
 
 static void open_for_running_threads(struct inherit *inherit)
@@ -111,7 +111,7 @@ static void *inherit_create(struct collect_context *context)
     if (context->target->kind == TARGET_COMMAND && !context->settings->no_perf)
         open_sparing_fds(inherit, open_for_command);
     else
-        recording_add_note(context->recording, SHORT_TASKS "rows: tasks are found by reading procfs.");
+        recording_add_note(context->recording, NO_SHORT_ROWS "tasks are found by reading procfs.");
     books_describe(&inherit->books);
     slots_describe_others(context);
     return inherit;
@@ -156,17 +156,32 @@ static bool named_task_lives(const struct family *family)
     return false;
 }
 
+static void read_meters(struct inherit *inherit)
+{
+    struct tally total;
+    ARRAY_EACH(meter, inherit->rig.meters)
+        if (meter_read(meter, &total))
+            books_raise_total(&inherit->books, meter->slot, total);
+    ARRAY_EACH(attachment, inherit->attachments)
+        ARRAY_EACH(meter, attachment->meters)
+            if (inherit->books.events[meter->slot].codes && meter_read(meter, &total))
+                books_raise(&inherit->books, &attachment->account, meter->slot, total);
+}
+
 /* The second drain brings the last records of the tasks that the scan found gone. */
 static void look(struct inherit *inherit)
 {
     drain(inherit);
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    read_meters(inherit);
     scan_family(&inherit->scan);
-    int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-    inherit->next_scan_ns = clock_now_ns() + SCAN_REST_RATIO * cost_ns;
     drain(inherit);
+    share_the_rest(&inherit->family);
     if (inherit->context->target->kind == TARGET_IDS)
         inherit->context->target_gone = !named_task_lives(&inherit->family);
+    family_prune(&inherit->family);
+    int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    inherit->next_scan_ns = clock_now_ns() + SCAN_REST_RATIO * cost_ns;
 }
 
 static bool inherit_poll(void *self)
@@ -181,7 +196,9 @@ static bool inherit_poll(void *self)
 
 static void inherit_command_exited(void *self)
 {
-    look(self);
+    struct inherit *inherit = self;
+    drain(inherit);
+    scan_family(&inherit->scan);
 }
 
 static int64_t timeval_ns(struct timeval time)
@@ -206,18 +223,6 @@ static void end_command(struct inherit *inherit, const struct command_end *end)
     recording_end_process(inherit->books.recording, process->row, process->end_ns, end->exit_status);
     recording_set_memory(inherit->books.recording, alone ? process->row : 0,
                          &(struct memory_row){usage->ru_maxrss * KIB, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN});
-}
-
-static void read_meters(struct inherit *inherit)
-{
-    struct tally total;
-    ARRAY_EACH(meter, inherit->rig.meters)
-        if (meter_read(meter, &total))
-            books_raise_total(&inherit->books, meter->slot, total);
-    ARRAY_EACH(attachment, inherit->attachments)
-        ARRAY_EACH(meter, attachment->meters)
-            if (inherit->books.events[meter->slot].codes && meter_read(meter, &total))
-                books_raise(&inherit->books, &attachment->account, meter->slot, total);
 }
 
 /* Every program faults as it starts, so a command with no faults lost its meters at its exec. */
@@ -249,10 +254,13 @@ static bool inherit_end_interval(void *self, bool last, const struct command_end
         if (was_hidden_from_perf(&inherit->rig))
             give_up_events(inherit);
     }
-    read_meters(inherit);
     look(inherit);
-    share_the_rest(&inherit->family);
-    family_prune(&inherit->family);
+    const struct rig *rig = &inherit->rig;
+    if (rig->reach == RIG_LIVES && inherit->family.threads_seen > 1)
+        recording_add_note(inherit->books.recording,
+                           "The totals are whole, but a row has only what was seen while its task ran, and "
+                           "short-lived ones have nothing: %s. For whole rows, %s.",
+                           rig->shortfall.reason, rig->shortfall.remedy);
     return true;
 }
 

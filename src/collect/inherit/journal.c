@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* The full sizes, which hold the records of about 2,300 tasks. */
@@ -138,6 +139,19 @@ struct journal *journal_open(struct meter *meters, struct refusal *refusal)
 bool journal_is_shrunk(const struct journal *journal)
 {
     return journal->is_shrunk;
+}
+
+bool journal_gets_last_counts(const struct journal *journal)
+{
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    ARRAY_EACH(channel, journal->channels)
+        if (channel->meter && perf_ring_free_bytes(&channel->ring) < channel->ring.data_bytes)
+            return true;
+    return false;
 }
 
 void journal_close(struct journal *journal)

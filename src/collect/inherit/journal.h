@@ -18,4 +18,6 @@ DEFINE_AUTO(journal, journal_close)
 
 /* Whether a lack of locked memory made its buffers smaller. */
 bool journal_is_shrunk(const struct journal *journal);
+/* Whether the kernel writes last counts, found with a child that exits at once. Debian's 6.1 does not. */
+bool journal_gets_last_counts(const struct journal *journal);
 void journal_drain(struct journal *journal, struct family *family);

@@ -21,6 +21,11 @@ static bool open_per_cpu(struct rig *rig, struct event *events)
         rig->shortfall = perf_explain_refusal(errno, false);
     else
         rig->journal = journal_open(rig->meters, &rig->shortfall);
+    if (rig->journal && !journal_gets_last_counts(rig->journal)) {
+        rig->shortfall = (struct refusal){"this kernel does not report a thread's counts at its exit",
+                                          "run with sudo, or use a newer kernel"};
+        return false;
+    }
     return rig->journal;
 }
 
@@ -29,7 +34,7 @@ void rig_open(struct rig *rig, struct event *events)
     *rig = (struct rig){.reach = RIG_LAST_COUNTS};
     if (open_per_cpu(rig, events))
         return;
-    meters_close(&rig->meters);
+    rig_close(rig);
     meters_open(&rig->meters, events, 0);
     rig->journal = journal_open(NULL, &rig->shortfall);
     rig->reach = rig->journal ? RIG_LIVES : RIG_TOTALS;

@@ -64,14 +64,16 @@ static void raise_usage_totals(struct family *family)
             books_raise_total(family->books, kind, (struct tally){(uint64_t)total.of[kind]});
 }
 
-/* NULL unless just one live process has run in this interval. */
+/* NULL unless just one process whose counts are still untold has run since the last call. */
 static struct family_process *take_sole_runner(struct family *family)
 {
     struct family_process *runner = NULL;
     int count = 0;
     ARRAY_EACH(each, family->processes) {
         struct family_process *process = *each;
-        if (process->live_threads && process->own.of[USAGE_CPU_NS] > process->earlier_cpu_ns) {
+        bool ran = process->has_stirred || process->own.of[USAGE_CPU_NS] > process->earlier_cpu_ns;
+        process->has_stirred = false;
+        if (ran && (process->live_threads || !family->has_last_counts)) {
             runner = process;
             count++;
         }
@@ -80,7 +82,8 @@ static struct family_process *take_sole_runner(struct family *family)
     return count == 1 ? runner : NULL;
 }
 
-/* A meter tells a thread's count only at its exit. Until then, what is new can belong only to those who ran.
+/* A meter tells a thread's count at its exit, if at all. Until then, what is new can belong only to those who
+ * ran.
  */
 static void lend_new_counts(struct family *family, struct family_process *runner)
 {

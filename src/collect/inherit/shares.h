@@ -8,5 +8,5 @@
 void share_usage(struct family *family, struct family_thread *thread, enum usage_kind kind, int64_t used);
 /* A meter's count at the thread's exit. */
 void share_last_count(struct family *family, struct family_thread *thread, int slot, struct tally count);
-/* Ends an interval: books all that the totals have beyond the threads' own counts. */
+/* Books all that the totals have beyond the threads' own counts. */
 void share_the_rest(struct family *family);
