@@ -1,4 +1,4 @@
-"""`memgazer demo` on this machine. tests/unit/demo_test.c has the wording, and tests/vm a machine without counts."""
+"""`memgazer demo` on this machine. tests/unit/demo_test.c has the cases for its wording."""
 
 import shlex
 

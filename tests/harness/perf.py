@@ -1,4 +1,4 @@
-"""`perf stat` as an oracle. Each function takes a shell: a callable that runs a script, here or in a guest."""
+"""`perf stat` as an oracle. A shell is a callable that runs a script, here or in a guest."""
 
 import json
 import re

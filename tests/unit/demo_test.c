@@ -28,7 +28,8 @@ static char *explanation(struct demo demo)
 {
     demo.accesses = 1000;
     demo.stride_bytes = 64;
-    AUTO(report) preparation = demo.preparation = walk(0, 10, 5, 1).counts;
+    AUTO(report) preparation = walk(0, 10, 5, 1).counts;
+    demo.preparation = preparation;
     demo.invocation = "memgazer";
     AUTO(report) report = demo_explain(&demo);
     char *text = NULL;

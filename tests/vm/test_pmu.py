@@ -1,4 +1,4 @@
-"""Hardware counters, on QEMU's arm64 PMU. It counts instructions exactly, at one a cycle, on 6 + 1 counters."""
+"""Hardware counters, on QEMU's arm64 PMU: exact instructions, one a cycle, on six general counters."""
 
 import pytest
 

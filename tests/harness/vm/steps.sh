@@ -2,6 +2,7 @@
 # Functions that every step in a guest can use.
 
 as_nobody() {
+    # shellcheck disable=SC2016 # the inner shell expands it
     su nobody -c 'export PATH="$0"; exec "$@"' -- "$PATH" "$@"
 }
 
