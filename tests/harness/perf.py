@@ -9,8 +9,8 @@ from harness.processes import Result
 Shell = Callable[[str], Result]
 # perf lists these among the software events, but the kernel counts nothing for them.
 PLACEHOLDERS = {"dummy", "bpf-output", "duration_time", "system_time", "user_time"}
-# perf starts counting at its child's exec, and memgazer at the fork: a few switches and a migration earlier.
-RARE_EVENT_SLACK = 8
+# memgazer also sees the shell start and the command end, which take a few switches and migrations.
+RARE_EVENT_SLACK = 10
 
 
 def parse_counts(text: str) -> dict[str, float]:
@@ -30,13 +30,14 @@ def key_of(report: dict, event: str) -> str:
 
 
 def count_with_both(shell: Shell, options: str, events: list[str], command: str) -> tuple[dict, dict]:
-    """memgazer's counts and perf's, of one and the same run: memgazer watches perf watch the command."""
+    """memgazer's counts and perf's, of one and the same run: a shell waits for perf, then execs it."""
     listed = ",".join(events)
     output = shell(f"""
-        LC_ALL=C memgazer stat --format json {options} -e {listed} -- \\
-            perf stat -x, -o perf.csv -e {listed} -- {command}
-        echo @@; cat perf.csv""")
+        rm -f pid go done; mkfifo pid go done
+        memgazer stat --format json {options} -e {listed} -- \\
+            sh -c 'echo $$ >pid; read -r _ <go; exec {command} 3>done' &
+        LC_ALL=C perf stat -x, -o perf.csv -e {listed} -p $(cat pid) -- sh -c 'echo >go; cat done'
+        wait $!; echo @@; cat perf.csv""")
     own_text, _, perf_text = output.stdout.partition("@@")
     report = json.loads(own_text)
-    (row,) = (row for row in report["tables"]["processes"] if row["name"] == command.split()[0])
-    return {event: row[key_of(report, event)] for event in events}, parse_counts(perf_text)
+    return {event: report["totals"][key_of(report, event)] for event in events}, parse_counts(perf_text)

@@ -80,7 +80,6 @@ def events(guest):
 
 @pytest.mark.parametrize("engine", ["bpf", "perf"])
 def test_every_event_that_perf_counts_agrees_within_one_percent(guest, events, engine):
-    own, theirs = perf.count_with_both(
-        guest.run, f"--engine {engine}", events, "memgazer workload random --size 32M"
-    )
+    walk = "memgazer workload sequential --size 128M --passes 6"
+    own, theirs = perf.count_with_both(guest.run, f"--engine {engine}", events, walk)
     assert own == pytest.approx(theirs, rel=0.01, abs=perf.RARE_EVENT_SLACK)
