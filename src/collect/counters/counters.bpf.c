@@ -79,39 +79,62 @@ static __always_inline void add_slice(struct counts *sums, const struct counts *
     }
 }
 
-static __always_inline struct thread_sums *sums_of(__u64 thread)
+static __always_inline struct thread_sums *sums_create(__u64 thread)
 {
+    bpf_map_update_elem(&counters_threads, &thread, &NO_SUMS, BPF_NOEXIST);
     struct thread_sums *sums = bpf_map_lookup_elem(&counters_threads, &thread);
-    if (!sums && bpf_map_update_elem(&counters_threads, &thread, &NO_SUMS, BPF_NOEXIST) == 0)
-        sums = bpf_map_lookup_elem(&counters_threads, &thread);
+    if (sums)
+        sums->thread = thread;
+    else
+        count_lost_event();
     return sums;
 }
 
-static __always_inline void charge(struct cpu_state *cpu, kernel_pointer task, __u64 thread, bool dead)
+static __always_inline void charge(struct cpu_state *cpu, kernel_pointer task, __u64 thread, __u32 dead,
+                                   bool counts)
 {
-    struct thread_sums *sums = sums_of(thread);
-    if (!sums) {
-        count_lost_event();
+    struct thread_sums *sums = bpf_map_lookup_elem(&counters_threads, &thread);
+    if (!sums && (!counts || !(sums = sums_create(thread))))
         return;
+    if (counts) {
+        const __u64 *slice = cpu->slice.plain;
+        add_slice(&sums->counts, &cpu->slice);
+        add_slice(&cpu->sums, &cpu->slice);
+        if (slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
+            task_sample_memory(task, &sums->memory);
     }
-    const __u64 *slice = cpu->slice.plain;
-    sums->thread = thread;
-    add_slice(&sums->counts, &cpu->slice);
-    add_slice(&cpu->sums, &cpu->slice);
-    if (slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
-        task_sample_memory(task, &sums->memory);
     /* If the ring is full, memgazer finds the dead thread in the map. */
     sums->dead = dead;
     if (dead && ring_send(sums, THREAD_SUMS_BYTES(counters_settings.slots)))
         bpf_map_delete_elem(&counters_threads, &thread);
 }
 
-/* Ends the slice of `task`, and begins that of `next`. */
-static __always_inline void turn_over(kernel_pointer task, kernel_pointer next, bool is_switch)
+static __always_inline void advance_faults(struct cpu_state *cpu, kernel_pointer task,
+                                           struct followed *followed)
 {
-    if (!tasks_cpu_selected())
-        return;
-    const struct followed *followed = tasks_selected(task);
+    __u64 minor = TASK_LONG(task, min_flt), major = TASK_LONG(task, maj_flt);
+    cpu->slice.plain[PLAIN_MINOR_FAULTS] = minor - followed->minor_faults;
+    cpu->slice.plain[PLAIN_MAJOR_FAULTS] = major - followed->major_faults;
+    followed->minor_faults = minor;
+    followed->major_faults = major;
+}
+
+/* Some kernels do not show every switch, so the CPU's differences may take in a stranger's time. The
+ * scheduler still knows how long the thread has run; its events count as not running, and so are scaled. */
+static __always_inline void mend_slice(struct cpu_state *cpu, kernel_pointer task)
+{
+    __u64 ran_ns = TASK_LONG(task, runtime) - TASK_LONG(task, earlier_runtime);
+    if (ran_ns < cpu->slice.plain[PLAIN_CPU_NS])
+        cpu->slice.plain[PLAIN_CPU_NS] = ran_ns;
+    for (__u32 slot = 0; slot < SLOTS_MAX && slot < counters_settings.slots; slot++)
+        cpu->slice.events[slot] = (struct event_count){0, cpu->slice.plain[PLAIN_CPU_NS], 0};
+}
+
+/* Ends the slice of `task`, and begins that of `next`. */
+static __always_inline void turn_over(kernel_pointer task, kernel_pointer next)
+{
+    bool is_switch = task != next;
+    struct followed *followed = tasks_find(task);
     /* Where a running thread cannot join the target, switches among strangers need no reading. */
     bool joins_at_fork =
         tasks_settings.selection == SELECT_CHILDREN || tasks_settings.selection == SELECT_IDS;
@@ -120,38 +143,29 @@ static __always_inline void turn_over(kernel_pointer task, kernel_pointer next, 
     struct cpu_state *cpu = this_cpu();
     if (!cpu)
         return;
-    bool dead = is_switch && TASK_INT(task, state) == TASK_DEAD;
     advance(cpu, PLAIN_CPU_NS, bpf_ktime_get_ns());
-    advance(cpu, PLAIN_MINOR_FAULTS, TASK_LONG(task, min_flt));
-    advance(cpu, PLAIN_MAJOR_FAULTS, TASK_LONG(task, maj_flt));
     advance(cpu, PLAIN_PAGES_ALLOCATED, cpu->pages_allocated);
     advance(cpu, PLAIN_PAGES_FREED, cpu->pages_freed);
-    cpu->slice.plain[PLAIN_SWITCHES] = is_switch && !dead;
     if (counters_settings.slots)
         counters_advance_events();
-
-    if (followed && cpu->task == task)
-        charge(cpu, task, followed->thread, dead);
-    else if (followed && cpu->task && is_switch)
-        count_lost_event();
+    kernel_pointer expected = cpu->task;
     cpu->task = counters_active ? next : 0;
-    cpu->last.plain[PLAIN_MINOR_FAULTS] = TASK_LONG(next, min_flt);
-    cpu->last.plain[PLAIN_MAJOR_FAULTS] = TASK_LONG(next, maj_flt);
+    if (!followed)
+        return;
+    advance_faults(cpu, task, followed);
+    if (expected != task)
+        mend_slice(cpu, task);
+    __u32 dead = is_switch && TASK_INT(task, state) == TASK_DEAD;
+    cpu->slice.plain[PLAIN_SWITCHES] = is_switch - dead;
+    charge(cpu, task, followed->thread, dead, expected && tasks_counts_now(task));
 }
 
+/* memgazer also runs it on each CPU, with no tasks, for the threads that never leave theirs. */
 SEC("raw_tp/sched_switch")
 int counters_switch(const kernel_pointer *arguments)
 {
-    turn_over(arguments[1], arguments[2], true);
-    return 0;
-}
-
-/* memgazer runs it on each CPU, for the threads that never leave theirs. */
-SEC("raw_tp")
-int counters_flush(void *context)
-{
-    kernel_pointer task = bpf_get_current_task();
-    turn_over(task, task, false);
+    kernel_pointer task = bpf_get_current_task(), next = arguments[2];
+    turn_over(task, next ? next : task);
     return 0;
 }
 

@@ -184,10 +184,8 @@ static bool attach(void *self)
 /* An offline CPU answers ENXIO. */
 static bool flush(struct counters *counters)
 {
-    const struct target *target = counters->context->target;
     for (int cpu = 0; cpu < counters->slots.cpu_limit; cpu++)
-        if ((!target->some_cpus || cpus_has(&target->cpus, cpu)) &&
-            !probes_run(counters->object->progs.counters_flush, cpu) && errno != ENXIO)
+        if (!probes_run(counters->object->progs.counters_switch, cpu) && errno != ENXIO)
             return fail("cannot read the counters of CPU %d: %m", cpu);
     return true;
 }

@@ -74,7 +74,7 @@ static void reopen_cpu(struct cpu_events *slots, int cpu)
     for (int slot = 0; slot < arrlen(slots->event_of); slot++)
         close_place(slots, slot * slots->cpu_limit + cpu);
     /* The BPF programs must see the gap, so that they take the new events to start from 0. */
-    probes_run(probes_object(slots->context->probes)->progs.counters_flush, cpu);
+    probes_run(probes_object(slots->context->probes)->progs.counters_switch, cpu);
     for (int slot = 0; slot < arrlen(slots->event_of); slot++)
         open_place(slots, slot, cpu);
 }

@@ -21,6 +21,8 @@
     X(task_struct, cgroups, "cgroups")                                                                       \
     X(task_struct, min_flt, "min_flt")                                                                       \
     X(task_struct, maj_flt, "maj_flt")                                                                       \
+    X(task_struct, runtime, "se.sum_exec_runtime")                                                           \
+    X(task_struct, earlier_runtime, "se.prev_sum_exec_runtime")                                              \
     X(task_struct, start_time, "start_time")                                                                 \
     X(task_struct, comm, "comm")                                                                             \
     X(signal_struct, live, "live")                                                                           \

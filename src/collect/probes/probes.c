@@ -183,8 +183,9 @@ bool probes_check(void)
 
 bool probes_run(const struct bpf_program *program, int cpu)
 {
-    LIBBPF_OPTS(bpf_test_run_opts, options, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
-                .cpu = cpu < 0 ? 0 : cpu);
+    const uint64_t arguments[4] = {0};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments,
+                .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = cpu < 0 ? 0 : cpu);
     return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
 }
 

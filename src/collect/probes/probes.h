@@ -34,7 +34,8 @@ bool probes_were_refused(const struct probes *probes);
 /* Explains errno as such a refusal to do `what`, and returns false. */
 bool probes_refuse(struct probes *probes, const char *what);
 
-/* Runs a program of the section "raw_tp" once: on that CPU, or here for -1. Leaves errno. */
+/* Runs a raw tracepoint's program once, with 0 for its arguments: on that CPU, or here for -1. Leaves errno.
+ */
 bool probes_run(const struct bpf_program *program, int cpu);
 /* Calls `visit` for each entry of a hash map. Leaves errno. */
 bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const void *key, const void *value),

@@ -116,7 +116,7 @@ static void take_record(void *self, const void *data, size_t size)
     const struct task_record *record = data;
     struct task_ids ids = tasks_apply(follower->context->tasks, record);
     follower->saw_any = true;
-    /* A process that takes the wanted name brings along the threads that it already has. */
+    /* A process that joins the target brings along the threads that it already has. */
     follower->needs_seed |= record->event == TASK_JOIN && record->live_threads > 1;
     if (record->event == TASK_EXIT)
         strike_off(follower, ids.tid | WANTED_THREAD);
@@ -136,6 +136,7 @@ static bool configure(void *self)
     bpf_program__set_autoload(object->progs.tasks_by_name_exec, follower->settings.selection == SELECT_NAME);
     bpf_program__set_autoload(object->progs.tasks_by_name_rename,
                               follower->settings.selection == SELECT_NAME);
+    bpf_program__set_autoload(object->progs.tasks_by_cgroup, follower->settings.selection == SELECT_CGROUP);
     probes_size_hash(probes, object->maps.tasks_followed, follower->context->settings->max_threads);
     bpf_map__set_max_entries(object->maps.tasks_wanted, arrlen(follower->awaited) + 1);
     object->rodata->tasks_settings = follower->settings;

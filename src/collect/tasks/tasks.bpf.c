@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Follows the target's threads through fork, exec, rename and exit. */
-#include "collect/tasks/tasks.bpf.h"
+#include "collect/tasks/admit.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -117,28 +117,37 @@ int tasks_fork(const kernel_pointer *arguments)
     return 0;
 }
 
-static __always_inline void join_by_name(kernel_pointer task, kernel_pointer name)
+static __always_inline void join(kernel_pointer task)
 {
     struct followed *followed;
-    if (!tasks_find(task) && !is_memgazer(task) && task_may_join(task) && tasks_name_matches(name) &&
-        (followed = tasks_insert(task))) {
+    if (!tasks_find(task) && task_may_join(task) && (followed = tasks_insert(task))) {
         followed->awaits_exec = true;
         task_announce(task, followed, TASK_JOIN);
     }
 }
 
-/* These two are loaded only for -n, and are attached before the two that they prepare for. */
+/* These three are loaded only for -n or -G, and run before the others on their tracepoints. */
 SEC("raw_tp/sched_process_exec")
 int tasks_by_name_exec(const kernel_pointer *arguments)
 {
-    join_by_name(arguments[0], task_file_name(arguments[0]));
+    if (!is_memgazer(arguments[0]) && tasks_name_matches(task_file_name(arguments[0])))
+        join(arguments[0]);
     return 0;
 }
 
 SEC("raw_tp/task_rename")
 int tasks_by_name_rename(const kernel_pointer *arguments)
 {
-    join_by_name(arguments[0], arguments[1]);
+    if (!is_memgazer(arguments[0]) && tasks_name_matches(arguments[1]))
+        join(arguments[0]);
+    return 0;
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int tasks_by_cgroup(const kernel_pointer *arguments)
+{
+    if (tasks_in_cgroup(arguments[2]))
+        join(arguments[2]);
     return 0;
 }
 
