@@ -41,6 +41,7 @@ system_call_function WRAPPED(do_syscall), REAL(do_syscall);
 HChar *WRAPPED(getenv)(const HChar *name), *REAL(getenv)(const HChar *name);
 Int WRAPPED(unlink)(const HChar *path), REAL(unlink)(const HChar *path);
 void WRAPPED(kill_self)(Int signal), REAL(kill_self)(Int signal);
+SysRes WRAPPED(am_mmap_anon_float_valgrind)(SizeT bytes), REAL(am_mmap_anon_float_valgrind)(SizeT bytes);
 Int WRAPPED(mkstemp)(const HChar *part_of_name, HChar *path);
 ULong WRAPPED(di_notify_mmap)(Addr address, Bool is_valgrinds, Int fd);
 void WRAPPED(env_remove_valgrind_env_stuff)(HChar **environment, Bool is_read_only, void (*release)(void *));

@@ -18,7 +18,8 @@ endforeach
 
 valgrind_wraps = []
 foreach name : [
-  'di_notify_mmap', 'do_syscall', 'env_remove_valgrind_env_stuff', 'getenv', 'kill_self', 'mkstemp', 'unlink',
+  'am_mmap_anon_float_valgrind', 'di_notify_mmap', 'do_syscall', 'env_remove_valgrind_env_stuff',
+  'getenv', 'kill_self', 'mkstemp', 'unlink',
 ]
   valgrind_wraps += '-Wl,--wrap=vgPlain_' + name
 endforeach

@@ -5,6 +5,9 @@
 
 #include <elf.h>
 #include <linux/memfd.h>
+#include <linux/mman.h>
+
+enum { LARGE_MAPPING_BYTES = 4 << 20 };
 
 static const HChar NO_PATH[] = "";
 
@@ -33,6 +36,16 @@ Int WRAPPED(unlink)(const HChar *path)
 ULong WRAPPED(di_notify_mmap)(Addr address, Bool is_valgrinds, Int fd)
 {
     return 0;
+}
+
+/* Translated code and the core's tables are large and densely used: huge pages save faults and TLB misses.
+ * The program's own memory is left as it is. */
+SysRes WRAPPED(am_mmap_anon_float_valgrind)(SizeT bytes)
+{
+    SysRes mapped = REAL(am_mmap_anon_float_valgrind)(bytes);
+    if (!sr_isError(mapped) && bytes >= LARGE_MAPPING_BYTES)
+        system_call(SYS_madvise, sr_Res(mapped), bytes, MADV_HUGEPAGE, 0);
+    return mapped;
 }
 
 /* The new stack holds argc, the arguments, NULL, the environment, NULL and the auxiliary vector. Removing a

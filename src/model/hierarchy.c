@@ -26,12 +26,12 @@ const char *hierarchy_fastest_kernel(void)
     return fastest_kernel().name;
 }
 
-static void level_init(struct level *level, const struct level_shape *shape, unsigned first_level_shift)
+static void level_init(struct level *level, const struct level_shape *shape, unsigned line_shift)
 {
     level->ways = shape->ways;
     level->sets = shape->entries / shape->ways;
     level->set_reciprocal = UINT64_MAX / level->sets + 1;
-    level->shift = __builtin_ctz(shape->unit_bytes) - first_level_shift;
+    level->shift = __builtin_ctz(shape->unit_bytes) - line_shift;
     /* calloc leaves a large level's pages untouched, so a short process pays only for the sets it uses. */
     level->allocation =
         xcalloc((size_t)level->sets * row_length(level->ways) * sizeof *level->rows + HOST_LINE_BYTES, 1);
@@ -43,18 +43,16 @@ static void level_add_filter(struct level *level)
     uint32_t classes = level->sets & -level->sets;
     level->recent_mask = classes - 1;
     level->recent = xcalloc(classes, sizeof *level->recent);
-    memset(level->recent, 0xff, classes * sizeof *level->recent); /* no address has this unit */
+    memset(level->recent, 0xff, classes * sizeof *level->recent); /* no program uses this line */
 }
 
 struct hierarchy *hierarchy_new(const struct hierarchy_shape *shape)
 {
     struct hierarchy *hierarchy = NEW(hierarchy);
     hierarchy->line_shift = __builtin_ctz(shape->levels[LEVEL_L1D].unit_bytes);
-    hierarchy->page_shift = __builtin_ctz(shape->levels[LEVEL_DTLB].unit_bytes);
     for (int id = 0; id < LEVEL_COUNT; id++)
         if (shape->levels[id].entries)
-            level_init(&hierarchy->levels[id], &shape->levels[id],
-                       id < LEVEL_DTLB ? hierarchy->line_shift : hierarchy->page_shift);
+            level_init(&hierarchy->levels[id], &shape->levels[id], hierarchy->line_shift);
     level_add_filter(&hierarchy->levels[LEVEL_L1D]);
     level_add_filter(&hierarchy->levels[LEVEL_DTLB]);
     hierarchy->prefetch = shape->prefetch;
@@ -80,7 +78,8 @@ void hierarchy_run(struct hierarchy *hierarchy, struct access_batch batch, struc
         struct access_batch piece = {batch.addresses + done, batch.kinds + done,
                                      left < PIECE_ACCESSES ? left : PIECE_ACCESSES};
         /* The trace is still in the cache of the core that wrote it: ask for the next piece early. */
-        for (size_t i = piece.count; i < left && i < 2 * piece.count; i += HOST_LINE_BYTES / sizeof *piece.addresses)
+        for (size_t i = piece.count; i < left && i < 2 * piece.count;
+             i += HOST_LINE_BYTES / sizeof *piece.addresses)
             __builtin_prefetch(piece.addresses + i, 0, 2);
         hierarchy->run(hierarchy, piece, counts);
     }

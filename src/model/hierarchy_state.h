@@ -17,9 +17,9 @@ struct level {
     uint32_t sets;
     uint64_t set_reciprocal; /* 2^64 / sets, rounded up */
     unsigned ways;
-    unsigned shift; /* from the units of its first level (L1D or the first TLB) to its own */
-    /* First levels only: the unit last used among those with the same low bits. These bits are part of the
-     * set's number, so that unit is at the front of its row, and using it again changes nothing. */
+    unsigned shift; /* from L1D lines to its own units */
+    /* First levels only: the line last used among units with the same low bits. These bits are part of the
+     * set's number, so its unit is at the front of its row, and using it again changes nothing. */
     uint32_t *recent, recent_mask;
     void *allocation;
 };
@@ -29,7 +29,7 @@ run_piece run_piece_scalar, run_piece_avx2, run_piece_neon;
 
 struct hierarchy {
     struct level levels[LEVEL_COUNT];
-    unsigned line_shift, page_shift; /* from addresses */
+    unsigned line_shift; /* from addresses to L1D lines */
     bool prefetch;
     struct prefetcher prefetcher;
     run_piece *run;

@@ -12,6 +12,8 @@
 
 #include <string.h>
 
+enum { FAR_LEVEL_BYTES = 256 << 10 }; /* of rows: more will not stay in the real second-level cache */
+
 KERNEL_INLINE unsigned count_loads(struct access_batch piece)
 {
     const uint64_t ones = UINT64_MAX / 0xff;
@@ -40,53 +42,74 @@ KERNEL_INLINE unsigned count_listed_loads(const struct list *list, const uint8_t
 
 KERNEL_INLINE void drop_repeats(struct list *list)
 {
-    uint32_t *before = (uint32_t *)((char *)list + offsetof(struct list, units)) - 1;
-    *before = list->count ? ~list->units[0] : 0;
-    keep_different(list, before);
+    uint32_t *before = (uint32_t *)((char *)list + offsetof(struct list, lines)) - 1;
+    *before = list->count ? ~list->lines[0] : 0;
+    keep_different(list, list, before, 0);
 }
 
-KERNEL_INLINE uint32_t replace_recent(uint32_t *recent, uint32_t mask, uint32_t unit)
+KERNEL_INLINE uint32_t replace_recent(uint32_t *recent, uint32_t mask, unsigned shift, uint32_t line)
 {
-    uint32_t earlier = recent[unit & mask];
-    recent[unit & mask] = unit;
+    uint32_t *place = &recent[line >> shift & mask], earlier = *place;
+    *place = line;
     return earlier;
 }
 
-/* Drops each use of the unit that was last used in its set. */
-KERNEL_INLINE void drop_most_recent(const struct level *level, struct list *list)
+/* Copies the list, less each use of the unit that was last used in its set. `shift` is the level's. */
+KERNEL_INLINE void drop_most_recent(const struct level *level, unsigned shift, struct list *to,
+                                    const struct list *from)
 {
     uint32_t earlier[2 * PIECE_ACCESSES + GROUP], *recent = level->recent, mask = level->recent_mask;
-    size_t i = 0, count = list->count;
+    size_t i = 0, count = from->count;
+    /* A group is loaded before the table is touched. Relaxed atomics keep the compiler from vectorising
+     * that, which would cost more than it saves. */
     for (; i + GROUP <= count; i += GROUP) {
-        uint32_t units[GROUP]; /* all loaded before the table is touched */
+        uint32_t lines[GROUP];
 #pragma GCC unroll 8
         for (int lane = 0; lane < GROUP; lane++)
-            units[lane] = __atomic_load_n(&list->units[i + lane], __ATOMIC_RELAXED);
+            lines[lane] = __atomic_load_n(&from->lines[i + lane], __ATOMIC_RELAXED);
 #pragma GCC unroll 8
         for (int lane = 0; lane < GROUP; lane++)
-            __atomic_store_n(&earlier[i + lane], replace_recent(recent, mask, units[lane]), __ATOMIC_RELAXED);
+            __atomic_store_n(&earlier[i + lane], replace_recent(recent, mask, shift, lines[lane]),
+                             __ATOMIC_RELAXED);
     }
     for (; i < count; i++)
-        earlier[i] = replace_recent(recent, mask, list->units[i]);
-    keep_different(list, earlier);
+        earlier[i] = replace_recent(recent, mask, shift, from->lines[i]);
+    keep_different(to, from, earlier, shift);
 }
 
-/* The unit's set is the unit modulo the sets: the fraction of unit / sets, times the sets. */
-KERNEL_INLINE uint32_t *row_of(const struct level *level, unsigned ways, uint32_t unit)
-{
-    uint64_t set = (unsigned __int128)(level->set_reciprocal * unit) * level->sets >> 64;
-    return level->rows + set * row_length(ways);
-}
-
-/* The level comes by value, so that its fields stay in registers across the stores to its rows. */
-KERNEL_INLINE void mark_hits(struct level level, unsigned ways, const struct list *list, uint32_t *marks)
+/* Finds where each entry's row starts, as an index into the level's rows. */
+KERNEL_INLINE void find_rows(struct level level, unsigned ways, const struct list *list,
+                             uint32_t *restrict starts)
 {
     size_t count = list->count;
-    uint32_t *next_row = count ? row_of(&level, ways, list->units[0] >> level.shift) : NULL;
+    if (level.sets & (level.sets - 1)) {
+        /* The remainder of unit / sets is its fraction times the sets. */
+        for (size_t i = 0; i < count; i++) {
+            uint64_t fraction = level.set_reciprocal * (list->lines[i] >> level.shift);
+            starts[i] = (uint32_t)((unsigned __int128)fraction * level.sets >> 64) * row_length(ways);
+        }
+    } else {
+        for (size_t group = 0; group < count; group += GROUP) /* whole ones, which the compiler vectorises */
+            for (size_t i = group; i < group + GROUP; i++)
+                starts[i] = (list->lines[i] >> level.shift & (level.sets - 1)) * row_length(ways);
+    }
+    if ((size_t)level.sets * row_length(ways) * sizeof *level.rows > FAR_LEVEL_BYTES)
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(level.rows + starts[i]);
+}
+
+/* A hit's mark is its line. The level comes by value, so that its fields stay in registers across the stores
+ * to its rows. */
+KERNEL_INLINE void mark_hits(struct level level, unsigned ways, const struct list *list, uint32_t *marks)
+{
+    uint32_t starts[LIST_CAPACITY + GROUP];
+    find_rows(level, ways, list, starts);
+    size_t count = list->count;
+    uint32_t next = count ? starts[0] : 0; /* loaded a turn early, before the store to the row */
     for (size_t i = 0; i < count; i++) {
-        uint32_t unit = list->units[i], *row = next_row;
-        next_row = row_of(&level, ways, list->units[i + 1] >> level.shift);
-        marks[i] = unit + !row_touch(row, ways, ~(unit >> level.shift));
+        uint32_t line = list->lines[i], *row = level.rows + next;
+        next = starts[i + 1];
+        marks[i] = line + !row_touch(row, ways, ~(line >> level.shift));
     }
 }
 
@@ -104,13 +127,7 @@ KERNEL_FUNCTION void drop_hits(const struct level *level, struct list *list)
         mark_hits(*level, 16, list, marks);
     else
         mark_hits(*level, level->ways, list, marks);
-    keep_different(list, marks);
-}
-
-KERNEL_INLINE void append(struct list *list, uint32_t unit, uint32_t access)
-{
-    list->units[list->count] = unit;
-    list->accesses[list->count++] = access;
+    keep_different(list, list, marks, 0);
 }
 
 /* Copies the first level's misses, each followed by what it makes the prefetcher fetch. */
@@ -118,32 +135,21 @@ KERNEL_INLINE void add_prefetches(struct hierarchy *hierarchy, const struct list
 {
     all->count = 0;
     for (size_t i = 0; i < misses->count; i++) {
-        append(all, misses->units[i], misses->accesses[i]);
+        append(all, misses->lines[i], misses->accesses[i]);
         struct prefetch_run run =
-            prefetcher_observe(&hierarchy->prefetcher, misses->units[i], hierarchy->line_shift);
+            prefetcher_observe(&hierarchy->prefetcher, misses->lines[i], hierarchy->line_shift);
         for (int line = 0; line < run.count; line++)
             append(all, run.first + line * run.step, NO_ACCESS);
     }
 }
 
+/* Leaves the level's misses in the list, and counts them. */
 KERNEL_INLINE void run_level(struct hierarchy *hierarchy, enum level_id id, struct list *list,
                              const uint8_t *kinds, struct load_counts *counts)
 {
-    const struct level *level = &hierarchy->levels[id];
-    if (level->recent)
-        drop_most_recent(level, list);
-    if (level->rows)
-        drop_hits(level, list);
+    if (hierarchy->levels[id].rows && list->count)
+        drop_hits(&hierarchy->levels[id], list);
     counts->misses[id] += count_listed_loads(list, kinds);
-}
-
-KERNEL_INLINE void list_pages(const struct list *lines, unsigned shift, struct list *pages)
-{
-    size_t count = pages->count = lines->count;
-    for (size_t start = 0; start < count; start += GROUP) /* whole groups, which the compiler vectorises */
-        for (size_t i = start; i < start + GROUP; i++)
-            pages->units[i] = lines->units[i] >> shift;
-    memcpy(pages->accesses, lines->accesses, count * sizeof *lines->accesses);
 }
 
 KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch piece,
@@ -151,14 +157,16 @@ KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch p
 {
     struct list lines, other;
     counts->loads += count_loads(piece);
+    lines.count = 0;
     list_lines(&lines, piece, hierarchy->line_shift);
     drop_repeats(&lines);
 
-    list_pages(&lines, hierarchy->page_shift - hierarchy->line_shift, &other);
-    drop_repeats(&other);
+    const struct level *tlb = &hierarchy->levels[LEVEL_DTLB];
+    drop_most_recent(tlb, tlb->shift, &other, &lines);
     run_level(hierarchy, LEVEL_DTLB, &other, piece.kinds, counts);
     run_level(hierarchy, LEVEL_STLB, &other, piece.kinds, counts);
 
+    drop_most_recent(&hierarchy->levels[LEVEL_L1D], 0, &lines, &lines);
     run_level(hierarchy, LEVEL_L1D, &lines, piece.kinds, counts);
     if (hierarchy->prefetch)
         add_prefetches(hierarchy, &lines, &other);

@@ -17,43 +17,52 @@ enum {
     FOLDED_TO_BIT = 26,
 };
 
-/* Uses of lines or pages, in order. A vector may reach a group beyond either end. */
+/* Uses of L1D lines, in order. A vector may reach a group beyond either end. */
 struct list {
     _Alignas(32) uint32_t margin[GROUP];
-    uint32_t units[LIST_CAPACITY + GROUP];
+    uint32_t lines[LIST_CAPACITY + GROUP];
     uint32_t accesses[LIST_CAPACITY + GROUP]; /* each one's index in the piece, or NO_ACCESS for a prefetch */
     size_t count;
 };
 
-/* Lists the line of the first byte and the line of the last, for each access from `start` on. */
+static inline void append(struct list *list, uint32_t line, uint32_t access)
+{
+    list->lines[list->count] = line;
+    list->accesses[list->count++] = access;
+}
+
+/* Appends the line of each access from `start` on, and its second line if it has one. A kernel may also
+ * repeat an entry. */
 static inline void list_lines_plain(struct list *list, struct access_batch piece, size_t start,
                                     unsigned line_shift)
 {
     for (size_t i = start; i < piece.count; i++) {
         uint64_t address = piece.addresses[i];
         address ^= address >> ADDRESS_BITS << FOLDED_TO_BIT;
-        list->units[2 * i] = address >> line_shift;
-        list->units[2 * i + 1] = (address + piece.kinds[i] % ACCESS_MAX_BYTES) >> line_shift;
-        list->accesses[2 * i] = list->accesses[2 * i + 1] = i;
+        uint32_t first = address >> line_shift,
+                 last = (address + piece.kinds[i] % ACCESS_MAX_BYTES) >> line_shift;
+        append(list, first, i);
+        if (last != first)
+            append(list, last, i);
     }
-    list->count = 2 * piece.count;
 }
 
-/* Keeps each entry whose unit differs from the value at its place in `others`. That may be the list's own
- * units, from one before the first. */
-static inline void keep_different_plain(struct list *list, const uint32_t *others)
+/* Copies each entry whose line differs from the value at its place in `others`, above the low `shift` bits.
+ * `to` may be `from`, and `others` may be its lines, from one before the first. */
+static inline void keep_different_plain(struct list *to, const struct list *from, const uint32_t *others,
+                                        unsigned shift)
 {
-    size_t kept = 0, count = list->count;
-    uint32_t other = others[0];
+    size_t kept = 0, count = from->count;
+    uint32_t other = count ? others[0] : 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t unit = list->units[i];
-        bool differs = unit != other;
+        uint32_t line = from->lines[i];
+        bool differs = (line ^ other) >> shift;
         other = others[i + 1];
-        list->units[kept] = unit;
-        list->accesses[kept] = list->accesses[i];
+        to->lines[kept] = line;
+        to->accesses[kept] = from->accesses[i];
         kept += differs;
     }
-    list->count = kept;
+    to->count = kept;
 }
 
 /* Moves `tag` to the front of the row, where a new one pushes out the last. True if it was there. */
