@@ -82,7 +82,7 @@ static void check_kernel_events(struct examination *exam)
     try_perf_event(exam, true, "--kernel, and the switches of short-lived tasks");
 }
 
-static void check_perf_buffers(struct examination *exam)
+static void check_perf_records(struct examination *exam)
 {
     struct rig rig;
     rig_open(&rig, exam->events);
@@ -168,7 +168,7 @@ static const struct {
     {"bpf", check_bpf},
     {"perf_events", check_perf_events},
     {"kernel_events", check_kernel_events},
-    {"perf_buffers", check_perf_buffers},
+    {"perf_records", check_perf_records},
     {"procfs", check_procfs},
     {"open_files", check_open_files},
     {"simulator", check_simulator},

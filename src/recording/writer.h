@@ -49,6 +49,7 @@ void recording_set_cgroup(struct recording *recording, row_id process, const cha
 /* `exit_status` is as a shell shows it (128 + signal), or UNKNOWN. */
 void recording_end_process(struct recording *recording, row_id process, int64_t end_ns, int exit_status);
 
+/* A `tid` of 0 is no thread: it takes what belongs to the process but to none of its known threads. */
 row_id recording_add_thread(struct recording *recording, row_id process, int tid, const char *name,
                             int64_t start_ns);
 void recording_name_thread(struct recording *recording, row_id thread, const char *name);
@@ -60,7 +61,7 @@ struct tally {
 };
 
 /* Adds to what the interval has. Thread 0 takes what belongs to the target but to no known thread. The
- * totals are the sums of these rows. */
+ * totals are the sums of these rows. A tally that has wrapped below 0 takes back an earlier one. */
 void recording_add_count(struct recording *recording, row_id thread, row_id counter, struct tally tally);
 /* The same counts again, split by CPU in place of thread. Optional. */
 void recording_add_cpu_count(struct recording *recording, int cpu, row_id counter, struct tally tally);

@@ -259,6 +259,15 @@ def test_a_chosen_thread_counts_without_its_siblings(unprivileged):
     assert report["totals"]["minor_faults"] == pytest.approx(10000, rel=0.02)
 
 
+@needs_perf_events
+@pytest.mark.needs_root
+def test_another_users_process_gives_what_procfs_shows_and_says_why_no_more(unprivileged, memgazer):
+    with memgazer.start_other("sleep", 1000) as target:
+        report = unprivileged.json("stat", "-d", "10ms", "-e", "faults", "-p", target.pid)
+    assert report["totals"]["peak_rss_bytes"] > 0 and report["totals"]["faults"] is None
+    assert "another user" in report["sources"]["faults"]["reason"]
+
+
 def test_the_run_ends_with_the_process_that_it_follows(unprivileged):
     with (
         unprivileged.start_other("sleep", 1000) as target,

@@ -1,7 +1,5 @@
 """The engine for users without root, where it needs a PMU, several CPUs or a changed sysctl."""
 
-import pytest
-
 from harness.vm import ARM64, STAT, Config
 
 MLOCK = "/proc/sys/kernel/perf_event_mlock_kb"

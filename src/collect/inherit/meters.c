@@ -1,6 +1,7 @@
 #include "collect/inherit/meters.h"
 
 #include "base/array.h"
+#include "system/event_plan.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -123,7 +124,10 @@ void meters_open(struct meter **meters, struct event *events, pid_t tid)
             arrput(*meters, meter);
             continue;
         }
-        if (errno != ESRCH && slot >= USAGE_KINDS)
+        if (tid && errno == EACCES) /* the event has opened on memgazer itself */
+            event_set_unavailable(&events[slot], "a target belongs to another user, or has gained privileges",
+                                  "run with sudo");
+        else if (errno != ESRCH && slot >= USAGE_KINDS)
             event_give_up(&events[slot], errno);
         close_meter(&meter);
     }
