@@ -17,7 +17,8 @@ def cachegrind(output: Path | str, *flags: str) -> list[str]:
 
 def cachegrind_counts(command: Command, llc_bytes: int, folder: Path) -> dict[str, int]:
     output = folder / "cachegrind.out"
-    run([*cachegrind(output, "--I1=32768,8,64", f"--D1={L1D}", f"--LL={llc_bytes},16,64"), *command])
+    exact = "--vex-guest-chase=no"  # or it counts some instructions that a branch skips
+    run([*cachegrind(output, exact, "--I1=32768,8,64", f"--D1={L1D}", f"--LL={llc_bytes},16,64"), *command])
     lines = dict(
         line.split(":", 1)
         for line in output.read_text().splitlines()

@@ -136,6 +136,8 @@ static void describe(void)
     /* The default cannot change once code has run, so it is the safe one. Only generated code gets it. */
     VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtMemAccess;
     VG_(clo_px_file_backed) = VexRegUpdSpAtMemAccess;
+    /* Chasing jumps translates code twice, and counts the instructions of a skipped `&&` or `||` operand. */
+    VG_(clo_vex_control).guest_chase = False;
 }
 
 VG_DETERMINE_INTERFACE_VERSION(describe)

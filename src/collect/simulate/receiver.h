@@ -1,5 +1,6 @@
 /* The model's thread. It greets each process of the program, runs its ring through the model as it fills,
- * and keeps a journal. It gives up its CPU while there is nothing to read, so it can share one with the program. */
+ * and keeps a journal. It gives up its CPU while there is nothing to read, so it can share one with the
+ * program. */
 #pragma once
 
 #include "collect/simulate/journal.h"
