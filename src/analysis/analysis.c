@@ -70,7 +70,7 @@ static void add_run(struct analysis *analysis)
     }
     add_facts(analysis->recording, report->run);
     add_facts(analysis->recording, report->machine);
-    AUTO(query) query = QUERY(analysis->recording, "SELECT argument || '' FROM command ORDER BY position");
+    AUTO(query) query = QUERY(analysis->recording, "SELECT argument FROM command ORDER BY position");
     while (query_next(query))
         arrput(report->command, xstrdup(query_text(query, 0)));
     if (report->command)
@@ -108,7 +108,7 @@ static void add_losses(struct analysis *analysis)
 
 static void add_notes(struct analysis *analysis)
 {
-    AUTO(query) query = QUERY(analysis->recording, "SELECT text || '' FROM notes ORDER BY id");
+    AUTO(query) query = QUERY(analysis->recording, "SELECT text FROM notes ORDER BY id");
     while (query_next(query))
         report_add_note(analysis->report, "%s", query_text(query, 0));
     if (!analysis->report->is_interval && table_get(analysis->report->run, 0, "ended_by").type == CELL_NULL)

@@ -8,8 +8,9 @@ enum { COUNTERS_MAX = 256 }; /* far more than a run can have: it bounds what a d
 
 static struct counter read_counter(struct query *query)
 {
-    struct source source = {source_kind_from_name(query_text(query, 3)), query_text(query, 4),
-                            query_text(query, 5), query_text(query, 6), query_text(query, 7)};
+    struct source source = {source_kind_from_name(query_text(query, 3)), query_optional_text(query, 4),
+                            query_optional_text(query, 5), query_optional_text(query, 6),
+                            query_optional_text(query, 7)};
     return (struct counter){query_integer(query, 0), xstrdup(query_text(query, 1)),
                             unit_from_name(query_text(query, 2)), source_copy(source),
                             query_integer(query, 8) != 0};
@@ -32,7 +33,7 @@ struct counters *counters_read(struct recording *recording)
     AUTO(query)
     query = QUERY(recording,
                   "SELECT id, name, unit, source, event, note, reason, remedy, has_gaps "
-                  "FROM counters WHERE name NOT NULL AND unit NOT NULL ORDER BY id LIMIT ?",
+                  "FROM counters ORDER BY id LIMIT ?",
                   AS_INTEGER(COUNTERS_MAX));
     while (query_next(query)) {
         const struct metric *metric = metric_find(query_text(query, 1));

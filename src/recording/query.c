@@ -100,6 +100,12 @@ int64_t query_integer(struct query *query, int column)
 
 const char *query_text(struct query *query, int column)
 {
+    const char *text = query_optional_text(query, column);
+    return text ? text : "";
+}
+
+const char *query_optional_text(struct query *query, int column)
+{
     return (const char *)sqlite3_column_text(query->statement, column);
 }
 
@@ -111,7 +117,7 @@ struct cell query_cell(struct query *query, int column)
     case SQLITE_FLOAT:
         return cell_real(sqlite3_column_double(query->statement, column));
     default:
-        return cell_text(query_text(query, column));
+        return cell_text(query_optional_text(query, column));
     }
 }
 

@@ -32,8 +32,9 @@ DEFINE_AUTO(query, query_end)
 
 bool query_is_null(struct query *query, int column);
 int64_t query_integer(struct query *query, int column);
-/* NULL for NULL. It holds until the next row. */
+/* Each holds until the next row. For NULL the first gives "": a damaged file can have it in any column. */
 const char *query_text(struct query *query, int column);
+const char *query_optional_text(struct query *query, int column);
 struct cell query_cell(struct query *query, int column);
 
 /* Runs a statement to its end. Returns the integer in its first row and column, or 0. */

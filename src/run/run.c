@@ -52,11 +52,10 @@ static void take_signal(struct run *run, const siginfo_t *info)
     bool from_terminal = info->si_code == SI_KERNEL;
     bool repeated = run->outcome->signal && (!from_terminal || now - run->last_signal_ns < INSISTENT_NS);
     /* timeout(1) sends one signal to its child and then to its group. */
-    bool echo = run->outcome->signal && now - run->last_signal_ns < POLL_NS;
+    if (run->outcome->signal && now - run->last_signal_ns < POLL_NS)
+        return;
     run->outcome->signal = info->si_signo;
     run->last_signal_ns = now;
-    if (echo)
-        return;
     if (run->launch.pid && !from_terminal)
         tree_signal(&run->signalled, run->launch.pid, info->si_signo);
     run->over = !run->launch.pid || repeated;

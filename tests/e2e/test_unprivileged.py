@@ -9,26 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
+from harness.stat import PYTHON, lines_after, notes, rows, stat_beside_wait4
 
 PAGE_BYTES = os.sysconf("SC_PAGESIZE")
-PYTHON = "/usr/bin/python3"
 needs_perf_events = pytest.mark.needs_user_perf
 ENGINES = [pytest.param("perf", marks=needs_perf_events), "procfs"]
-
-
-def rows(report, name, table="processes"):
-    return [row for row in report["tables"][table] if row["name"] == name]
-
-
-def notes(report):
-    return " ".join(report["notes"])
-
-
-def stat_beside_wait4(user, *command, flags=(), wrapper=()):
-    """memgazer's report of a command, and what wait4 told its parent in the same run."""
-    stat = [user.path, "stat", "--format", "json", *flags]
-    report = user.run_other(*wrapper, *stat, "--", user.program("wait4_report"), "usage", *command).json
-    return report, json.loads((user.folder / "usage").read_text())
 
 
 def short_tasks(user, kind, count, pages):
@@ -37,20 +22,6 @@ def short_tasks(user, kind, count, pages):
 
 def assert_faults_agree(report, usage):
     assert report["totals"]["minor_faults"] == pytest.approx(usage["minor_faults"], rel=0.01)
-
-
-def lines_after(script):
-    """A Python program that says "ready", runs the script on SIGUSR1, says "done", and ends on another."""
-    wait = "signal.sigwait([signal.SIGUSR1])"
-    return (
-        "import mmap, os, signal, subprocess, threading\n"
-        "def touch(pages):\n"
-        "    region = mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE)\n"
-        "    region.madvise(mmap.MADV_NOHUGEPAGE)\n"
-        "    region[:: mmap.PAGESIZE] = bytes(pages)\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n"
-        f"touch(30000)\nprint('ready', flush=True)\n{wait}\n{script}\nprint('done', flush=True)\n{wait}\n"
-    )
 
 
 @pytest.mark.needs_exit_counts

@@ -7,6 +7,7 @@ if cmocka.found()
     'demo',
     'event_names',
     'event_plan',
+    'glob',
     'hierarchy',
     'install',
     'meters',

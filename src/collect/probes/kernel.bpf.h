@@ -34,6 +34,12 @@ const volatile struct kernel_layout kernel_layout = {0};
 #define TASK_LONG(task, field) READ_LONG(task, task_struct_##field)
 #define TASK_INT(task, field) READ_INT(task, task_struct_##field)
 
+/* Through memory a pointer becomes a number, of which the verifier asks nothing. */
+static __always_inline kernel_pointer address_of(const void *pointer)
+{
+    return READ_AT(kernel_pointer, &pointer);
+}
+
 /* The kernel's struct upid, whose layout has never changed. */
 struct pid_number {
     int id;

@@ -79,9 +79,7 @@ struct task_iteration {
 SEC("iter/task")
 int tasks_seed(struct task_iteration *context)
 {
-    void *pointer = context->task;
-    kernel_pointer task =
-        READ_AT(kernel_pointer, &pointer); /* as a number, of which the verifier asks nothing */
+    kernel_pointer task = address_of(context->task);
     if (!task || tasks_find(task) || !task_may_join(task) || !belongs(task))
         return 0;
     struct followed followed = task_identify(task);
@@ -138,7 +136,9 @@ int tasks_by_name_exec(const kernel_pointer *arguments)
 SEC("raw_tp/task_rename")
 int tasks_by_name_rename(const kernel_pointer *arguments)
 {
-    if (!is_memgazer(arguments[0]) && tasks_name_matches(arguments[1]))
+    char name[COMM_BYTES]; /* as the task will have it: the argument may be longer */
+    bpf_probe_read_kernel_str(name, sizeof name, (void *)arguments[1]);
+    if (!is_memgazer(arguments[0]) && tasks_name_matches(address_of(name)))
         join(arguments[0]);
     return 0;
 }

@@ -1,0 +1,93 @@
+"""Text, JSON and CSV of any names, and files that are no good recording."""
+
+import csv
+import gzip
+import os
+import random
+import sqlite3
+
+import pytest
+
+NAMES = ['a,"b";c', "line\nbreak", "=1+1", "\x1b[31mred", "名前", "</script>", "\u202eevil"]
+
+
+@pytest.fixture
+def odd_names(recording):
+    for pid, name in enumerate([*NAMES, b"bad\xff\xc3"], 1):
+        recording.count(recording.process(pid, name), cpu_ns=100 - pid, minor_faults=10**pid)
+    recording.add("facts", key="run.target", value="\x1b]0;title\x07 " + "word " * 100)
+    return recording
+
+
+def test_json_keeps_names(memgazer, odd_names):
+    result = memgazer.run("report", "--format", "json")
+    assert [row["name"] for row in result.json["tables"]["processes"]] == [*NAMES, "bad\ufffd\ufffd"]
+    assert result.stdout.isascii()
+
+
+def test_csv_has_a_row_for_each_process_and_no_formula(memgazer, odd_names):
+    rows = list(csv.DictReader(memgazer.run("report", "--format", "csv").stdout.splitlines()))
+    assert [row["name"] for row in rows][:3] == ['a,"b";c', "line\\nbreak", "'=1+1"]
+    assert [(row["minor_faults"], row["cycles"]) for row in rows] == [(str(10**n), "") for n in range(1, 9)]
+
+
+def test_text_fits_80_columns_and_holds_no_control_characters(memgazer, odd_names):
+    lines = memgazer.run("report").stdout.split("\n")
+    assert all(line.isprintable() and len(line) <= 80 for line in lines)
+    assert any("名前" in line for line in lines)
+    assert "and 6 more" in memgazer.run("report", "--top", 2).stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "it is empty"),
+        (b"hello\n" * 100, "not a memgazer recording"),
+        (b"PERFILE2" + bytes(100), "perf's"),
+        (gzip.compress(b"x"), "gzip"),
+    ],
+    ids=["empty", "text", "perf", "gzip"],
+)
+def test_a_file_that_is_no_recording_is_explained(memgazer, content, words):
+    (memgazer.folder / "file").write_bytes(content)
+    assert words in memgazer.run("report", "file", status=1).stderr
+    assert (memgazer.folder / "file").read_bytes() == content
+
+
+def test_other_things_that_are_no_recording_are_explained(memgazer):
+    sqlite3.connect(memgazer.folder / "other.db").executescript("CREATE TABLE facts (a)")
+    os.mkfifo(memgazer.folder / "fifo")
+    for name, words in [
+        ("other.db", "not a memgazer"),
+        ("fifo", "not a plain"),
+        (".", "not a plain"),
+        ("no", "No such"),
+    ]:
+        assert words in memgazer.run("report", name, status=1).stderr
+
+
+def test_a_later_format_asks_for_a_later_memgazer(memgazer, recording):
+    recording.database.execute("PRAGMA user_version = 999")
+    assert "later memgazer" in memgazer.run("report", status=1).stderr
+
+
+def test_the_report_never_overwrites_its_recording(memgazer, recording):
+    (memgazer.folder / "link").symlink_to(recording.path)
+    before = recording.path.read_bytes()
+    assert "both" in memgazer.run("report", "-o", "link", status=2).stderr
+    assert recording.path.read_bytes() == before
+
+
+def test_a_damaged_recording_gives_a_report_or_a_message(memgazer, odd_names):
+    whole = odd_names.path.read_bytes()
+    odd_names.path.write_bytes(whole[: len(whole) // 3])
+    assert "damaged or cut short" in memgazer.run("report", status=1).stderr
+    generator = random.Random(1)
+    used = [index for index, byte in enumerate(whole) if byte and index > 4096]
+    for _ in range(40):
+        damaged = bytearray(whole)
+        for index in generator.sample(used, 4):
+            damaged[index] = generator.randrange(256)
+        odd_names.path.write_bytes(damaged)
+        result = memgazer.run("report", "--format", "json", "--by", "name", status=None)
+        assert result.json["format"] == 1 if result.status == 0 else result.status == 1, result
