@@ -11,7 +11,9 @@ static int channel_fd = -1;
 static int own_pid, exit_status = UNKNOWN_STATUS;
 
 static ThreadId highest_thread;
+/* The core's own limits, which are lowered for the length of some system calls. */
 static UInt thread_limit;
+static Int descriptor_limit;
 
 static Bool take_option(const HChar *option)
 {
@@ -36,6 +38,7 @@ static void begin(void)
     startup_restore_program();
     own_pid = VG_(getpid)();
     thread_limit = VG_N_THREADS;
+    descriptor_limit = VG_(fd_hard_limit);
     channel_adopt(channel_fd);
     channel_connect(0);
 }
@@ -87,17 +90,29 @@ static void prepare_for_handler(int signal, Addr action)
     VG_(discard_translations)(VKI_PAGE_SIZE, ~0ULL >> 1, "memgazer");
 }
 
+/* The core refuses a new limit on descriptors unless it leaves the hard limit as it is, which `ulimit -n 64`
+ * does not. So the hard limit agrees with a lower request until the call returns. */
+static void allow_lower_limit(UWord resource, Addr request)
+{
+    if (resource == VKI_RLIMIT_NOFILE &&
+        VG_(am_is_valid_for_client)(request, sizeof(struct vki_rlimit), VKI_PROT_READ))
+        VG_(fd_hard_limit) = VG_MIN(((const struct vki_rlimit *)request)->rlim_max, (UWord)descriptor_limit);
+}
+
 static void before_system_call(ThreadId thread, UInt number, UWord *arguments, UInt count)
 {
     if (number == SYS_exit_group || number == SYS_exit)
         exit_status = arguments[0] & 0xff;
     else if (number == SYS_rt_sigaction)
         prepare_for_handler(arguments[0], arguments[1]);
+    else if (number == SYS_prlimit64 && arguments[0] == 0)
+        allow_lower_limit(arguments[1], arguments[2]);
 }
 
 static void after_system_call(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result)
 {
     VG_N_THREADS = thread_limit;
+    VG_(fd_hard_limit) = descriptor_limit;
     if (number == SYS_prctl && arguments[0] == VKI_PR_SET_NAME)
         channel_report_thread(TRACE_THREAD);
 }

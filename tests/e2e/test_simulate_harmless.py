@@ -63,6 +63,31 @@ def test_descriptors_and_their_limit_are_unchanged(memgazer):
     assert bare.stdout == "256\n256\n"
 
 
+def test_the_program_can_lower_its_descriptor_limit(memgazer):
+    assert (
+        assert_unchanged(memgazer, "sh", "-c", "ulimit -n 64; ulimit -n; sh -c 'ulimit -n'").stdout
+        == "64\n64\n"
+    )
+
+
+def test_a_stack_limit_beyond_valgrinds_own_is_kept(memgazer):
+    limit = (64 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1])
+    command = [memgazer.program("odd_code"), "deep"]
+    assert (
+        assert_unchanged(
+            memgazer, *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, limit)
+        ).status
+        == 0
+    )
+
+
+def test_a_script_whose_interpreter_is_a_script_runs_uncounted(memgazer):
+    executable(memgazer.folder / "inner", b"#!/bin/echo flag\n")
+    executable(memgazer.folder / "outer", b"#!./inner\n")
+    assert assert_unchanged(memgazer, "sh", "-c", "./outer word").stdout == "flag ./inner ./outer word\n"
+    assert "its interpreter is a script too" in report_text(memgazer)
+
+
 def test_signals_are_handled_and_kill_silently(memgazer):
     script = "trap 'echo caught' USR1; kill -USR1 $$; kill -SEGV $$"
     bare = assert_unchanged(

@@ -58,6 +58,12 @@ def test_exec_is_followed_without_root_and_with_no_environment(unprivileged):
     assert walker["l1d_loads"] == pytest.approx(1_000_000, rel=0.2)
 
 
+def test_an_exec_from_a_second_thread_keeps_the_process(memgazer):
+    script = "import _thread, os, time; _thread.start_new_thread(os.execv, ('/bin/echo', ['echo'])); time.sleep(100)"
+    report = memgazer.json("stat", "--simulate", "--", "/usr/bin/python3", "-S", "-c", script)
+    assert [(row["name"], row["exit_status"]) for row in report["tables"]["processes"]] == [("echo", 0)]
+
+
 def test_a_killed_child_has_its_end(memgazer):
     script = "(exec sh -c 'kill -TERM $$'); (exec sh -c 'kill -KILL $$'); exit 7"
     rows = memgazer.json("stat", "--simulate", "--", "sh", "-c", script, status=7)["tables"]["processes"]
@@ -103,4 +109,7 @@ def test_processes_beyond_the_descriptor_limit_run_on_and_are_counted_as_lost(me
     )
     assert len(report["tables"]["processes"]) == 41
     assert 0 < report["lost"]["threads"] < 40
+    assert (
+        sum(row["instructions"] is None for row in report["tables"]["processes"]) == report["lost"]["threads"]
+    )
     assert "ulimit -n" in str(report)

@@ -1,5 +1,6 @@
 /* odd_code KIND [ROUNDS]: code that is hard on a binary translator.
  *   repair  faults on each of 64 pages, in a handler that unprotects it and returns; prints a sum
+ * deep    uses 40 MiB of stack
  *   trap    runs an instruction that is meant to be undefined (x86-64)
  *   avx512  runs one AVX-512 instruction (x86-64)
  *   masked  each round loads three of a vector's eight lanes (x86-64) */
@@ -41,11 +42,20 @@ static void repair(void)
     printf("%lu\n", mix(pages));
 }
 
+static __attribute__((noinline)) void use_stack(void)
+{
+    volatile char frame[40 << 20];
+    for (size_t end = sizeof frame; end > 0; end -= 4096)
+        frame[end - 1] = 1;
+}
+
 int main(int argc, char **argv)
 {
     const char *kind = argc > 1 ? argv[1] : "";
     if (!strcmp(kind, "repair")) {
         repair();
+    } else if (!strcmp(kind, "deep")) {
+        use_stack();
 #ifdef __x86_64__
     } else if (!strcmp(kind, "trap")) {
         __builtin_trap();
@@ -59,6 +69,6 @@ int main(int argc, char **argv)
             __asm__ volatile("vpmaskmovd %0, %%ymm1, %%ymm0; vmovdqu %%ymm0, %0" : "+m"(lanes));
 #endif
     } else {
-        errx(2, "usage: odd_code repair|trap|avx512|masked ROUNDS");
+        errx(2, "usage: odd_code repair|deep|trap|avx512|masked ROUNDS");
     }
 }

@@ -19,6 +19,8 @@ static const struct level_metric {
     {METRIC_DTLB_LOAD_MISSES, LEVEL_STLB, LEVEL_STLB},
 };
 
+static const struct source INSTRUCTIONS = {SOURCE_SIMULATED, "user-space instructions run by Valgrind"};
+
 static const struct source NOT_THE_PROGRAMS = {
     .kind = SOURCE_UNAVAILABLE,
     .reason = "under simulation they would be Valgrind's, not the program's",
@@ -31,18 +33,11 @@ static const struct source NO_L2 = {
     .remedy = "give --l2 and --llc to simulate three levels",
 };
 
-static row_id add_counter(struct recording *recording, enum metric_id metric, struct source source)
-{
-    row_id id = recording_add_counter(
-        recording, &(struct counter_row){METRICS[metric].name, METRICS[metric].unit, source});
-    return source.kind == SOURCE_SIMULATED ? id : 0;
-}
-
-static row_id add_level_counter(struct recording *recording, const struct geometry *geometry,
-                                const struct level_metric *what)
+/* The caller releases it. */
+static struct source level_source(const struct geometry *geometry, const struct level_metric *what)
 {
     if (!geometry->shape.levels[what->level].entries)
-        return add_counter(recording, what->metric, NO_L2);
+        return source_copy(NO_L2);
     AUTO_FREE char *level = geometry_describe(geometry, what->level);
     bool feels_prefetch = what->level == LEVEL_L2 || what->level == LEVEL_LLC;
     const char *prefetch = !feels_prefetch            ? ""
@@ -51,29 +46,29 @@ static row_id add_level_counter(struct recording *recording, const struct geomet
     AUTO_FREE char *event = xasprintf("%s%s", level, prefetch);
     AUTO_FREE char *note = NULL;
     if (geometry->is_assumed[what->level] && what->misses_of == (int)what->level)
-        note =
-            xasprintf("the system does not tell this geometry; set it with %s", geometry_flag(what->level));
-    return add_counter(recording, what->metric, (struct source){SOURCE_SIMULATED, event, note});
+        note = xasprintf("%s; set it with %s", level, geometry_flag(what->level));
+    return source_copy((struct source){SOURCE_SIMULATED, event, note});
 }
 
-static const struct level_metric *find_level_metric(enum metric_id metric)
+/* Likewise. */
+static struct source metric_source(const struct geometry *geometry, enum metric_id metric)
 {
     for (size_t i = 0; i < COUNT_OF(LEVEL_METRICS); i++)
         if (LEVEL_METRICS[i].metric == metric)
-            return &LEVEL_METRICS[i];
-    return NULL;
+            return level_source(geometry, &LEVEL_METRICS[i]);
+    return source_copy(metric == METRIC_INSTRUCTIONS ? INSTRUCTIONS : NOT_THE_PROGRAMS);
 }
 
-struct simulated_counters simulated_counters_add(struct recording *recording, const struct geometry *geometry)
+struct simulated_counters simulated_counters_add(struct recording *recording, const struct geometry *geometry,
+                                                 bool has_gaps)
 {
-    static const struct source INSTRUCTIONS = {SOURCE_SIMULATED, "user-space instructions run by Valgrind"};
     struct simulated_counters counters;
     for (int metric = 0; metric < METRIC_RECORDED_COUNT; metric++) {
-        const struct level_metric *what = find_level_metric(metric);
-        counters.ids[metric] =
-            what ? add_level_counter(recording, geometry, what)
-                 : add_counter(recording, metric,
-                               metric == METRIC_INSTRUCTIONS ? INSTRUCTIONS : NOT_THE_PROGRAMS);
+        struct counter_row row = {METRICS[metric].name, METRICS[metric].unit, metric_source(geometry, metric),
+                                  has_gaps};
+        row_id id = recording_add_counter(recording, &row);
+        counters.ids[metric] = row.source.kind == SOURCE_SIMULATED ? id : 0;
+        source_release(&row.source);
     }
     return counters;
 }
@@ -85,7 +80,7 @@ void simulated_counters_write(const struct simulated_counters *counters, struct 
     for (const struct level_metric *what = LEVEL_METRICS; what < LEVEL_METRICS + COUNT_OF(LEVEL_METRICS);
          what++) {
         uint64_t value = what->misses_of == ALL_LOADS ? counts->loads : counts->misses[what->misses_of];
-        if (value && counters->ids[what->metric])
+        if (counters->ids[what->metric])
             recording_add_count(recording, thread, counters->ids[what->metric], (struct tally){value});
     }
 }

@@ -29,6 +29,7 @@ struct process {
 
 struct family {
     struct recording *recording;
+    const struct geometry *geometry;
     struct simulated_counters counters;
     struct notes notes;
     struct process
@@ -191,6 +192,7 @@ void family_apply(struct family *family, const struct entry *entry)
         apply_gone(family, process, entry->event.time_ns);
         break;
     case ENTRY_UNHEARD:
+        simulated_counters_add(family->recording, family->geometry, true);
         notes_add_unheard(&family->notes, process->name);
         lose_process(family, process);
         break;
@@ -221,8 +223,11 @@ struct family *family_new(struct recording *recording, const struct geometry *ge
                           const char *name)
 {
     struct family *family = NEW(family);
-    *family = (struct family){
-        recording, simulated_counters_add(recording, geometry), {recording}, .command_pid = pid};
+    *family = (struct family){recording,
+                              geometry,
+                              simulated_counters_add(recording, geometry, false),
+                              {recording},
+                              .command_pid = pid};
     struct process *command =
         add_process(family, (struct process_row){pid, getpid(), 0, name, clock_now_ns()});
     family->command_row = command->row;

@@ -4,7 +4,7 @@
 #include "collect/simulate/counters.h"
 #include "collect/simulate/journal.h"
 
-/* Adds the counters and the command's process to the recording. */
+/* Adds the counters and the command's process to the recording. `geometry` is borrowed. */
 struct family *family_new(struct recording *recording, const struct geometry *geometry, int pid,
                           const char *name);
 void family_free(struct family *family);

@@ -30,6 +30,8 @@ const char *notes_unrunnable_reason(int verdict)
         return "it is a 32-bit program";
     case RUNNABLE_NOT_FOREIGN:
         return "it is for another kind of CPU";
+    case RUNNABLE_NOT_NESTED_SCRIPT:
+        return "its interpreter is a script too, and Valgrind would give that the wrong arguments";
     default:
         return "Valgrind cannot read it or its interpreter";
     }

@@ -20,7 +20,7 @@ enum runnable {
     RUNNABLE_NOT_PRIVILEGED,
     RUNNABLE_NOT_32_BIT,
     RUNNABLE_NOT_FOREIGN,
-    RUNNABLE_COUNT,
+    RUNNABLE_NOT_NESTED_SCRIPT,
 };
 
 struct file_head {
@@ -49,7 +49,7 @@ static inline const char *runnable_interpreter(char *line)
 
 static inline enum runnable runnable_judge(const char *path, read_file_head *read_head)
 {
-    struct file_head heads[5] = {0}; /* the kernel follows this many interpreters */
+    struct file_head heads[2] = {0}; /* the file, and its interpreter */
     for (struct file_head *head = heads; head < heads + sizeof heads / sizeof *heads; head++) {
         if (!read_head(path, head))
             return RUNNABLE_NOT_READABLE;
@@ -65,5 +65,5 @@ static inline enum runnable runnable_judge(const char *path, read_file_head *rea
             return RUNNABLE; /* Valgrind hands it to the shell, as execvp does */
         path = runnable_interpreter(head->text);
     }
-    return RUNNABLE_NOT_READABLE;
+    return RUNNABLE_NOT_NESTED_SCRIPT;
 }
