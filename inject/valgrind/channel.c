@@ -54,16 +54,16 @@ static bool transfer_byte(UWord call)
     return transfer(call, link_fd, &(struct msghdr){.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1});
 }
 
-/* True if a byte has come, or memgazer is gone. */
-static bool link_has_news(void)
+/* True if one of the poll events holds, or memgazer is gone. */
+static bool link_is_ready(short events)
 {
-    SysRes ready = VG_(poll)(&(struct vki_pollfd){link_fd, VKI_POLLIN}, 1, 0);
+    SysRes ready = VG_(poll)(&(struct vki_pollfd){link_fd, events}, 1, 0);
     return !sr_isError(ready) && sr_Res(ready);
 }
 
 static bool await_group(void)
 {
-    for (int64_t since_ns = now_ns(); !link_has_news() && now_ns() - since_ns < TRACE_PATIENCE_NS;)
+    for (int64_t since_ns = now_ns(); !link_is_ready(VKI_POLLIN) && now_ns() - since_ns < TRACE_PATIENCE_NS;)
         system_call(SYS_sched_yield, 0, 0, 0, 0);
     return transfer_byte(SYS_recvmsg);
 }
@@ -99,13 +99,13 @@ static bool say_hello(int forked_by, const int fds[2])
 {
     struct trace_hello hello = {TRACE_MAGIC, forked_by, now_ns()};
     VG_(prctl)(VKI_PR_GET_NAME, (UWord)hello.name, 0, 0, 0);
-    struct {
+    union {
         struct cmsghdr header;
-        int fds[2];
-    } rights = {{.cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+        char bytes[CMSG_SPACE(2 * sizeof *fds)];
+    } rights = {{.cmsg_len = CMSG_LEN(2 * sizeof *fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello}, .msg_iovlen = 1};
     if (fds) {
-        VG_(memcpy)(rights.fds, fds, sizeof rights.fds);
+        VG_(memcpy)(CMSG_DATA(&rights.header), fds, 2 * sizeof *fds);
         message.msg_control = &rights;
         message.msg_controllen = sizeof rights;
     }
@@ -204,9 +204,7 @@ void channel_report_thread(enum trace_event_kind kind)
 
 int channel_pass_on(void)
 {
-    struct vki_pollfd link = {.fd = link_fd};
-    SysRes hung_up = VG_(poll)(&link, 1, 0);
-    if (link_fd < 0 || (!sr_isError(hung_up) && sr_Res(hung_up)))
+    if (link_fd < 0 || link_is_ready(0))
         return -1;
     return system_call(SYS_fcntl, channel_fd, F_SETFD, 0, 0) == 0 ? channel_fd : -1;
 }

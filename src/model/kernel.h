@@ -103,9 +103,10 @@ KERNEL_INLINE void find_rows(struct level level, unsigned ways, const struct lis
 KERNEL_INLINE void mark_hits(struct level level, unsigned ways, const struct list *list, uint32_t *marks)
 {
     uint32_t starts[LIST_CAPACITY + GROUP];
-    find_rows(level, ways, list, starts);
     size_t count = list->count;
-    uint32_t next = count ? starts[0] : 0; /* loaded a turn early, before the store to the row */
+    starts[0] = starts[count] = 0;
+    find_rows(level, ways, list, starts);
+    uint32_t next = starts[0]; /* loaded a turn early, before the store to the row */
     for (size_t i = 0; i < count; i++) {
         uint32_t line = list->lines[i], *row = level.rows + next;
         next = starts[i + 1];

@@ -57,7 +57,7 @@ static inline void keep_different_plain(struct list *to, const struct list *from
     for (size_t i = 0; i < count; i++) {
         uint32_t line = from->lines[i];
         bool differs = (line ^ other) >> shift;
-        other = others[i + 1];
+        other = i + 1 < count ? others[i + 1] : 0;
         to->lines[kept] = line;
         to->accesses[kept] = from->accesses[i];
         kept += differs;

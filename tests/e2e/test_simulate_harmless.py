@@ -51,7 +51,7 @@ def test_a_script_and_a_chosen_argv0_are_unchanged(memgazer):
 
 
 def test_descriptors_and_their_limit_are_unchanged(memgazer):
-    script = "ulimit -n; sh -c 'ulimit -n; for fd in 3 4 5 6 7 8 9 10 11 12 13 14 15 16; do test -e /dev/fd/$fd && echo $fd; done'"
+    script = "ulimit -n; sh -c 'ulimit -n; for fd in $(seq 3 255); do test -e /dev/fd/$fd && echo $fd; done'"
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     bare = assert_unchanged(
         memgazer,
@@ -112,7 +112,8 @@ def test_the_users_valgrind_settings_are_not_obeyed(memgazer):
 
 
 def test_the_program_runs_on_when_memgazer_is_killed(memgazer):
-    script = f"touch started; until test -e go; do :; done; {memgazer.program('load_rounds')} 1000 64 5000 && touch done"
+    walker = memgazer.program("load_rounds")
+    script = f"touch started; until test -e go; do :; done; {walker} 1000 64 5000 && touch done"
     with memgazer.start("stat", "--simulate", "--", "sh", "-c", script) as process:
         wait_until((memgazer.folder / "started").exists, "the program to start")
         process.signal(signal.SIGKILL)

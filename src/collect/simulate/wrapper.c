@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 static const char *const OPTIONS[] = {
-    "--tool=" TRACE_TOOL_FILE,
+    ("--tool=" TRACE_TOOL_FILE),
     "--command-line-only=yes", /* no .valgrindrc and no VALGRIND_OPTS */
     "--quiet",
     "--vgdb=no",
