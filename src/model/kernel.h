@@ -12,8 +12,6 @@
 
 #include <string.h>
 
-enum { FAR_LEVEL_BYTES = 256 << 10 }; /* of rows: more will not stay in the real second-level cache */
-
 KERNEL_INLINE unsigned count_loads(struct access_batch piece)
 {
     const uint64_t ones = UINT64_MAX / 0xff;
@@ -89,13 +87,23 @@ KERNEL_INLINE void find_rows(struct level level, unsigned ways, const struct lis
             starts[i] = (uint32_t)((unsigned __int128)fraction * level.sets >> 64) * row_length(ways);
         }
     } else {
-        for (size_t group = 0; group < count; group += GROUP) /* whole ones, which the compiler vectorises */
-            for (size_t i = group; i < group + GROUP; i++)
-                starts[i] = (list->lines[i] >> level.shift & (level.sets - 1)) * row_length(ways);
+        for (size_t i = 0; i < count; i += GROUP) {
+            uint32_t __attribute__((vector_size(GROUP * sizeof(uint32_t)))) group;
+            memcpy(&group, list->lines + i, sizeof group);
+            group = (group >> level.shift & (level.sets - 1)) * row_length(ways);
+            memcpy(starts + i, &group, sizeof group);
+        }
     }
-    if ((size_t)level.sets * row_length(ways) * sizeof *level.rows > FAR_LEVEL_BYTES)
-        for (size_t i = 0; i < count; i++)
-            __builtin_prefetch(level.rows + starts[i]);
+}
+
+/* Asks the real caches for the rows that the list will use. */
+KERNEL_INLINE void fetch_rows(const struct level *level, const struct list *list)
+{
+    uint32_t starts[LIST_CAPACITY + GROUP];
+    size_t count = list->count;
+    find_rows(*level, level->ways, list, starts);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(level->rows + starts[i]);
 }
 
 /* A hit's mark is its line. The level comes by value, so that its fields stay in registers across the stores
@@ -156,22 +164,24 @@ KERNEL_INLINE void run_level(struct hierarchy *hierarchy, enum level_id id, stru
 KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch piece,
                               struct load_counts *counts)
 {
-    struct list lines, other;
+    struct list lines, misses, other;
     counts->loads += count_loads(piece);
     lines.count = 0;
     list_lines(&lines, piece, hierarchy->line_shift);
     drop_repeats(&lines);
 
-    const struct level *tlb = &hierarchy->levels[LEVEL_DTLB];
-    drop_most_recent(tlb, tlb->shift, &other, &lines);
-    run_level(hierarchy, LEVEL_DTLB, &other, piece.kinds, counts);
-    run_level(hierarchy, LEVEL_STLB, &other, piece.kinds, counts);
-
-    drop_most_recent(&hierarchy->levels[LEVEL_L1D], 0, &lines, &lines);
-    run_level(hierarchy, LEVEL_L1D, &lines, piece.kinds, counts);
+    drop_most_recent(&hierarchy->levels[LEVEL_L1D], 0, &misses, &lines);
+    run_level(hierarchy, LEVEL_L1D, &misses, piece.kinds, counts);
     if (hierarchy->prefetch)
-        add_prefetches(hierarchy, &lines, &other);
-    struct list *outer = hierarchy->prefetch ? &other : &lines;
+        add_prefetches(hierarchy, &misses, &other);
+    struct list *outer = hierarchy->prefetch ? &other : &misses;
     run_level(hierarchy, LEVEL_L2, outer, piece.kinds, counts);
+
+    /* The last level's rows are far away in the real memory. The TLB's passes run while they arrive. */
+    fetch_rows(&hierarchy->levels[LEVEL_LLC], outer);
+    const struct level *tlb = &hierarchy->levels[LEVEL_DTLB];
+    drop_most_recent(tlb, tlb->shift, &lines, &lines);
+    run_level(hierarchy, LEVEL_DTLB, &lines, piece.kinds, counts);
+    run_level(hierarchy, LEVEL_STLB, &lines, piece.kinds, counts);
     run_level(hierarchy, LEVEL_LLC, outer, piece.kinds, counts);
 }

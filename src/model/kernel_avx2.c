@@ -113,14 +113,13 @@ KERNEL_INLINE bool row_touch_vectors(__m256i *row, unsigned ways, uint32_t tag)
     uint64_t matches = 0;
     for (unsigned i = 0; i < vectors; i++)
         matches |= (uint64_t)equal_lanes(row[i], carried) << i * GROUP;
-    __m256i last_moved = _mm256_set1_epi32(__builtin_ctzll(matches | UINT64_C(1) << (ways - 1)));
-    __m256i way_numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    /* A window into this table has -1 in the lanes of the ways that stay. */
+    static const int32_t STAYS[2 * VECTOR_MAX_WAYS] = {[VECTOR_MAX_WAYS... 2 * VECTOR_MAX_WAYS - 1] = -1};
+    const int32_t *stays = STAYS + VECTOR_MAX_WAYS - 1 - _tzcnt_u64(matches | UINT64_C(1) << (ways - 1));
     for (unsigned i = 0; i < vectors; i++) {
         __m256i rotated = _mm256_permutevar8x32_epi32(row[i], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
-        __m256i stays = _mm256_cmpgt_epi32(way_numbers, last_moved);
-        row[i] = _mm256_blendv_epi8(_mm256_blend_epi32(rotated, carried, 1), row[i], stays);
+        row[i] = _mm256_blendv_epi8(_mm256_blend_epi32(rotated, carried, 1), row[i], load(stays + i * GROUP));
         carried = rotated;
-        way_numbers = _mm256_add_epi32(way_numbers, _mm256_set1_epi32(GROUP));
     }
     return matches;
 }

@@ -59,7 +59,9 @@ def test_exec_is_followed_without_root_and_with_no_environment(unprivileged):
 
 
 def test_an_exec_from_a_second_thread_keeps_the_process(memgazer):
-    script = "import _thread, os, time; _thread.start_new_thread(os.execv, ('/bin/echo', ['echo'])); time.sleep(100)"
+    script = (
+        "import _thread as t, os, time; t.start_new_thread(os.execv, ('/bin/echo', ['e'])); time.sleep(99)"
+    )
     report = memgazer.json("stat", "--simulate", "--", "/usr/bin/python3", "-S", "-c", script)
     assert [(row["name"], row["exit_status"]) for row in report["tables"]["processes"]] == [("echo", 0)]
 
