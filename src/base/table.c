@@ -139,9 +139,9 @@ void table_sort_descending(struct table *table, const char *column)
     qsort(keys, rows, sizeof *keys, compare_keys);
     size_t width = arrlenu(table->columns);
     struct cell *sorted = NULL;
-    arrsetlen(sorted, width * rows);
     for (int row = 0; row < rows; row++)
-        memcpy(sorted + row * width, table->cells + keys[row].row * width, width * sizeof *sorted);
+        for (size_t i = 0; i < width; i++)
+            arrput(sorted, table->cells[keys[row].row * width + i]);
     arrfree(table->cells);
     table->cells = sorted;
 }

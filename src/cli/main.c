@@ -8,12 +8,7 @@
 #include <string.h>
 
 static const struct command *const COMMANDS[] = {
-    &STAT_COMMAND,
-    &RECORD_COMMAND,
-    &REPORT_COMMAND,
-    &WORKLOAD_COMMAND,
-    &DEMO_COMMAND,
-    &DOCTOR_COMMAND,
+    &STAT_COMMAND, &RECORD_COMMAND, &REPORT_COMMAND, &WORKLOAD_COMMAND, &DEMO_COMMAND, &DOCTOR_COMMAND,
 };
 
 static void put_help(FILE *out)

@@ -70,17 +70,17 @@ static json_t *sources_value(const struct report *report)
     json_t *sources = json_object();
     ARRAY_EACH(named, report->sources) {
         const struct source *source = &named->source;
-        json_t *object = json_pack("{ss}", "kind", source_kind_name(source->kind));
+        json_t *entry = json_pack("{ss}", "kind", source_kind_name(source->kind));
         const char *const texts[][2] = {{"event", source->event},
                                         {"note", source->note},
                                         {"reason", source->reason},
                                         {"remedy", source->remedy}};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             if (texts[i][1])
-                set_member(object, texts[i][0], text_value(texts[i][1]));
+                set_member(entry, texts[i][0], text_value(texts[i][1]));
         if (source->kind == SOURCE_SCALED)
-            set_member(object, "counted_share", json_real(source->counted_share));
-        set_member(sources, named->name, object);
+            set_member(entry, "counted_share", json_real(source->counted_share));
+        set_member(sources, named->name, entry);
     }
     return sources;
 }

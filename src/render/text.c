@@ -170,7 +170,7 @@ bool render_text(const struct report *report, const struct render_options *optio
     fputs(options->continues ? "\n" : "", out);
     terminal_put_wrapped(&terminal, STYLE_BOLD, report->title, 0, 2);
     put_findings(&terminal, report);
-    if (!report->is_interval || only == report->totals)
+    if (!report->is_interval || (only && only == report->totals))
         put_totals(&terminal, report);
     if (!report->is_interval)
         put_caveats(&terminal, report);

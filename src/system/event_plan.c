@@ -152,8 +152,9 @@ static bool plan_name(const char *text, const struct machine *machine, const str
     struct event event = {.source = {.kind = SOURCE_MEASURED, .event = xstrdup(text)}, .twin = -1};
     bool parsed = event_parse(text, pmus, &event);
     if (parsed) {
-        AUTO_FREE char *label = event.name;
-        event.name = unique_key(&event, *events);
+        char *key = unique_key(&event, *events);
+        free(event.name);
+        event.name = key;
         if (!event.codes)
             set_no_pmu(&event, machine);
         else if (event.scope != SCOPE_ALL && arrlen(event.codes) < pmus_count_core(pmus) &&

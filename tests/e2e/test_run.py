@@ -106,7 +106,8 @@ def test_the_command_sees_the_same_limits_signals_files_and_environment(memgazer
 
 @pytest.mark.parametrize("limit", [4, 6, 9, 12, 16, 20, 24, 32, 48])
 def test_a_low_limit_on_files_gives_a_report_or_names_the_limit(memgazer, limit):
-    script = f"ulimit -n {limit}; exec {memgazer.path} stat --format json -- {memgazer.program('fault_rounds')} 9000 1"
+    walk = f"{memgazer.program('fault_rounds')} 9000 1"
+    script = f"ulimit -n {limit}; exec {memgazer.path} stat --format json -- {walk}"
     result = memgazer.run_other("bash", "-c", script, status=None)
     if result.status:
         assert (result.status, "ulimit -n" in result.stderr) == (125, True), result

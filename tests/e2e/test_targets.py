@@ -176,7 +176,8 @@ def test_a_missing_cgroup_is_named(memgazer):
 def test_cpus_narrow_a_target(memgazer):
     if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
         pytest.skip("needs two CPUs")
-    script = f"os.sched_setaffinity(0, [{cpus[0]}]); touch(9000); os.sched_setaffinity(0, [{cpus[1]}]); touch(4000)"
+    script = f"os.sched_setaffinity(0, [{cpus[0]}]); touch(9000); "
+    script += f"os.sched_setaffinity(0, [{cpus[1]}]); touch(4000)"
     with (
         waiting_program(memgazer, script) as program,
         measuring(memgazer, "-p", program.pid, "-C", cpus[1], "--by", "cpu") as report,

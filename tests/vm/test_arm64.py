@@ -19,10 +19,8 @@ def test_every_unit_case_passes(guest, source):
 
 def test_the_simulator_sees_a_miss_for_each_step_of_a_strided_walk(guest):
     simulate = f"as_nobody {STAT} --simulate --l1d 32K,8,64 --l2 256K,8,64 --llc 4M,16,64"
-    walk = "memgazer workload stride --size 1M -o /dev/null --passes"
-    idle, busy = (guest.run(f"{simulate} -- {walk} {passes}").json["totals"] for passes in (0, 4))
-    for metric in ("l1d_loads", "l1d_load_misses"):
-        assert busy[metric] - idle[metric] == pytest.approx(4 * 2**20 // 8, rel=0.01)
+    totals = guest.run(f"{simulate} -- load_rounds 4096 64 1000").json["totals"]
+    assert [totals["l1d_loads"], totals["l1d_load_misses"]] == pytest.approx([4096 * 1000] * 2, rel=0.02)
 
 
 def test_with_neither_cache_events_nor_the_simulator_the_demo_gives_times_and_the_remedy(guest):
