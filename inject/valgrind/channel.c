@@ -48,9 +48,9 @@ static bool transfer(UWord call, int fd, struct msghdr *message)
     return result > 0;
 }
 
-static bool transfer_byte(UWord call)
+/* `byte` is what is sent, or where a received one is dropped. */
+static bool transfer_byte(UWord call, uint8_t byte)
 {
-    char byte = 0;
     return transfer(call, link_fd, &(struct msghdr){.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1});
 }
 
@@ -65,7 +65,7 @@ static bool await_group(void)
 {
     for (int64_t since_ns = now_ns(); !link_is_ready(VKI_POLLIN) && now_ns() - since_ns < TRACE_PATIENCE_NS;)
         system_call(SYS_sched_yield, 0, 0, 0, 0);
-    return transfer_byte(SYS_recvmsg);
+    return transfer_byte(SYS_recvmsg, 0);
 }
 
 static void release_ring(void)
@@ -141,7 +141,9 @@ static void close_slot(enum trace_event_kind kind)
     slot = NULL;
     if (++closed_slots % TRACE_GROUP_SLOTS || link_fd < 0)
         return;
-    bool is_heard = transfer_byte(SYS_sendmsg);
+    unsigned cpu = 0;
+    system_call(SYS_getcpu, (UWord)&cpu, 0, 0, 0);
+    bool is_heard = transfer_byte(SYS_sendmsg, cpu);
     if (is_heard && ++groups_lent == TRACE_SLOTS / TRACE_GROUP_SLOTS) {
         is_heard = await_group();
         groups_lent--;

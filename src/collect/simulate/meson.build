@@ -4,6 +4,7 @@ sources += files(
   'geometry.c',
   'journal.c',
   'notes.c',
+  'placement.c',
   'receiver.c',
   'ring.c',
   'simulate.c',

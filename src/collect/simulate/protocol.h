@@ -4,9 +4,10 @@
  * it, with two descriptors: its ring, a sealed memfd, and its link, a stream socket. Any other datagram is
  * text from Valgrind itself.
  *
- * The tool fills the ring's slots in turn. For each TRACE_GROUP_SLOTS that it closes, it sends a byte on the
- * link, and memgazer sends one back when they may be used again. The link's end tells either side that the
- * other is gone. The tool reads nothing from the ring, and memgazer checks all that it reads. */
+ * The tool fills the ring's slots in turn. For each TRACE_GROUP_SLOTS that it closes, it sends its CPU's low
+ * byte on the link, and memgazer sends a byte back when they may be used again. The link's end tells either
+ * side that the other is gone. The tool reads nothing from the ring, and memgazer checks all that it reads.
+ */
 #pragma once
 
 #include <stdint.h>

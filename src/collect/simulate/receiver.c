@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "collect/simulate/placement.h"
 #include "collect/simulate/ring.h"
 
 #include <errno.h>
@@ -35,6 +36,7 @@ struct receiver {
     /* Only the thread uses these. */
     struct link *links;
     int64_t last_group_ns;
+    struct placement placement;
     struct entry *journal;
 };
 
@@ -60,7 +62,7 @@ static void drop_link(struct receiver *receiver, struct link *link)
 /* Reads the ring, and gives back the groups that were announced. The link may be gone afterwards. */
 static void serve_link(struct receiver *receiver, struct link *link, bool is_replaced)
 {
-    char groups[TRACE_SLOTS];
+    uint8_t groups[TRACE_SLOTS];
     size_t count = 0;
     ssize_t got = 1;
     while (count < sizeof groups &&
@@ -74,6 +76,7 @@ static void serve_link(struct receiver *receiver, struct link *link, bool is_rep
     } else if (count) {
         send(link->fd, groups, count, MSG_DONTWAIT | MSG_NOSIGNAL);
         receiver->last_group_ns = clock_now_ns();
+        placement_avoid(&receiver->placement, groups[count - 1]);
     }
 }
 
