@@ -2,6 +2,7 @@ sources += files(
   'alloc.c',
   'array.c',
   'error.c',
+  'frame.c',
   'metric.c',
   'report.c',
   'source.c',

@@ -35,6 +35,9 @@ void report_free(struct report *report)
         free(finding->text);
         free(finding->advice);
     }
+    ARRAY_EACH(block, report->kept)
+        free(*block);
+    arrfree(report->kept);
     table_free(report->run);
     table_free(report->machine);
     table_free(report->totals);
@@ -46,6 +49,12 @@ void report_free(struct report *report)
     release_strings(&report->notes);
     free(report->title);
     free(report);
+}
+
+void *report_keep(struct report *report, void *block)
+{
+    arrput(report->kept, block);
+    return block;
 }
 
 struct table *report_add_table(struct report *report, const char *name, const char *title)

@@ -13,6 +13,7 @@ struct finding {
     const char *id; /* a constant, such as "heap-leak" */
     enum severity severity;
     char *text, *advice;
+    const struct frame *stack; /* or NULL */
 };
 
 struct named_source {
@@ -30,12 +31,15 @@ struct report {
     struct table **tables;        /* array; CSV shows the first that text does not hide */
     struct finding *findings;     /* array */
     char **notes;                 /* array of paragraphs that a reader of the numbers should know */
+    void **kept;                  /* array of blocks to free with the report: its frames and their strings */
 };
 
 struct report *report_create(const char *title);
 void report_free(struct report *report);
 DEFINE_AUTO(report, report_free)
 
+/* Takes an allocated block, and returns it. */
+void *report_keep(struct report *report, void *block);
 struct table *report_add_table(struct report *report, const char *name, const char *title);
 /* Finds "totals", "run", "machine" and "lost" too. NULL if there is none. */
 struct table *report_find_table(const struct report *report, const char *name);

@@ -30,6 +30,16 @@ struct cell cell_text(const char *text)
     return text ? (struct cell){CELL_TEXT, .text = xstrdup(text)} : cell_null();
 }
 
+struct cell cell_stack(const struct frame *stack)
+{
+    return (struct cell){CELL_STACK, .stack = stack};
+}
+
+struct cell cell_address(uint64_t address)
+{
+    return (struct cell){CELL_TEXT, .text = xasprintf("0x%llx", (unsigned long long)address)};
+}
+
 double cell_number(struct cell cell)
 {
     return cell.type == CELL_INTEGER ? (double)cell.integer : cell.type == CELL_REAL ? cell.real : 0;

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/frame.h"
 #include "base/units.h"
 
-enum cell_type { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_FLAG, CELL_TEXT };
+enum cell_type { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_FLAG, CELL_TEXT, CELL_STACK };
 
 struct cell {
     enum cell_type type;
     union {
         int64_t integer; /* also a flag's 0 or 1 */
         double real;
-        char *text; /* the table that takes the cell frees it */
+        char *text;                /* the table that takes the cell frees it */
+        const struct frame *stack; /* the report owns it; NULL for an empty stack */
     };
 };
 
@@ -20,6 +22,8 @@ struct cell cell_integer(int64_t value);
 struct cell cell_real(double value); /* null unless it is finite */
 struct cell cell_flag(bool value);
 struct cell cell_text(const char *text); /* a copy; null for NULL */
+struct cell cell_stack(const struct frame *stack);
+struct cell cell_address(uint64_t address); /* as text, in hex */
 /* 0 for a cell that is no number. */
 double cell_number(struct cell cell);
 
@@ -33,6 +37,7 @@ struct column {
     int rank;
     const char *beside; /* in totals: the column on whose line text shows this one */
     const char *remark; /* the words after it there, if not the label; a constant */
+    bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
 };
 
 struct table {
@@ -40,6 +45,7 @@ struct table {
     struct column *columns;   /* array */
     struct cell *cells;       /* array, row after row */
     bool hidden_in_text;
+    int rows_in_text;   /* how many text shows unless told; 0 for its own choice */
     bool whole_in_text; /* otherwise text shows only the first rows */
 };
 

@@ -12,14 +12,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP };
-enum { DEFAULT_ROWS = 20, DEFAULT_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 160 };
+enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP, OPTION_FRAMES };
+enum { DEFAULT_FRAMES = 4, DEFAULT_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 160 };
 
 static const struct argp_option OPTIONS[] = {
     {"format", OPTION_FORMAT, "FORMAT", 0, "text, json or csv (default: by the extension of -o, or text)"},
     {"output", 'o', "FILE", 0, "Write the report to FILE; - is standard output"},
     {"table", OPTION_TABLE, "NAME", 0, "Show this table alone"},
-    {"top", OPTION_TOP, "N", 0, "Rows of each table in text (default 20; 0 for all)"},
+    {"top", OPTION_TOP, "N", 0, "Rows of each table in text (0 for all)"},
+    {"frames", OPTION_FRAMES, "N", 0, "Frames of each stack in text (default 4; 0 for all)"},
     {0},
 };
 
@@ -42,10 +43,11 @@ static bool settle_format(struct output *output)
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct output *output = state->input;
-    int64_t rows;
+    int64_t count;
     switch (key) {
     case ARGP_KEY_INIT:
-        output->options.rows = DEFAULT_ROWS;
+        output->options.rows = -1;
+        output->options.frames = DEFAULT_FRAMES;
         return 0;
     case OPTION_FORMAT:
         return command_check(state, (output->format = format_find(argument)));
@@ -56,8 +58,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         output->options.table = argument;
         return 0;
     case OPTION_TOP:
-        command_check(state, parse_integer(argument, 0, INT32_MAX, &rows));
-        output->options.rows = (int)rows;
+    case OPTION_FRAMES:
+        command_check(state, parse_integer(argument, 0, INT32_MAX, &count));
+        *(key == OPTION_TOP ? &output->options.rows : &output->options.frames) = (int)count;
         return 0;
     case ARGP_KEY_END:
         return command_check(state, settle_format(output));

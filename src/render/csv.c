@@ -37,6 +37,12 @@ static void put_cell(struct cell cell, FILE *out)
     case CELL_TEXT:
         put_text(cell.text, out);
         break;
+    case CELL_STACK: {
+        AUTO_FREE char *text = stack_describe(cell.stack, INT32_MAX);
+        if (cell.stack)
+            put_text(text, out);
+        break;
+    }
     case CELL_NULL:
         break;
     }

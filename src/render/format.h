@@ -6,7 +6,8 @@
 struct render_options {
     const char *table; /* only this table, for formats that can; NULL for the format's own choice */
     int width;         /* of text, in columns */
-    int rows;          /* of each table in text; 0 for all */
+    int rows;          /* of each table in text; 0 for all, and -1 for the usual */
+    int frames;        /* of each stack in text; 0 for all */
     bool colour;
     bool continues; /* an earlier report of the same series has gone to the same place */
 };

@@ -17,6 +17,22 @@ static json_t *text_value(const char *text)
     return json_string_nocheck(valid);
 }
 
+static json_t *stack_value(const struct frame *stack)
+{
+    json_t *list = json_array();
+    for (const struct frame *frame = stack; frame; frame = frame->caller) {
+        json_t *object =
+            json_pack("{so so so so so sb}", "function", text_value(frame->function), "file",
+                      text_value(frame->file), "line", frame->line ? json_integer(frame->line) : json_null(),
+                      "module", text_value(frame->module), "address",
+                      json_sprintf("0x%llx", (unsigned long long)frame->address), "inlined", frame->inlined);
+        if (frame->cut)
+            json_object_set_new(object, "cut", json_true());
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *cell_value(struct cell cell)
 {
     switch (cell.type) {
@@ -28,6 +44,8 @@ static json_t *cell_value(struct cell cell)
         return json_boolean(cell.integer);
     case CELL_TEXT:
         return text_value(cell.text);
+    case CELL_STACK:
+        return stack_value(cell.stack);
     case CELL_NULL:
         break;
     }
@@ -89,10 +107,10 @@ static json_t *findings_value(const struct report *report)
 {
     json_t *list = json_array();
     ARRAY_EACH(finding, report->findings)
-        json_array_append_new(list,
-                              json_pack("{ss ss so so s[]}", "id", finding->id, "severity",
-                                        severity_name(finding->severity), "text", text_value(finding->text),
-                                        "advice", text_value(finding->advice), "stack"));
+        json_array_append_new(
+            list, json_pack("{ss ss so so so}", "id", finding->id, "severity",
+                            severity_name(finding->severity), "text", text_value(finding->text), "advice",
+                            text_value(finding->advice), "stack", stack_value(finding->stack)));
     return list;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static void put_styled(const struct terminal *terminal, enum style style, const char *text, size_t length)
 {
@@ -55,6 +56,27 @@ void terminal_put_wrapped(const struct terminal *terminal, enum style style, con
     }
 }
 
+void terminal_put_stack(const struct terminal *terminal, const struct frame *stack, int indent)
+{
+    int frames = terminal->options->frames ? terminal->options->frames : INT32_MAX;
+    const struct frame *blamed = stack_blame(stack);
+    /* A long way through the runtime is left out, so that the program's own frames fit. */
+    for (const struct frame *frame = stack; frame && frames > 0; frame = frame->caller, frames--) {
+        AUTO_FREE char *name = frame_describe(frame);
+        bool skips =
+            terminal->options->frames && frame == stack && frame != blamed && frame->caller != blamed;
+        const char *tail = frame->cut ? " < [cut]" : skips || (frame->caller && frames == 1) ? " < ..." : "";
+        AUTO_FREE char *line = xasprintf("%s%s%s", frame == stack ? "" : "< ", name, tail);
+        AUTO_FREE char *printable = text_printable(line);
+        fprintf(terminal->out, "%*s", indent, "");
+        terminal_put_field(terminal, frame == blamed ? STYLE_PLAIN : STYLE_DIM, line,
+                           -MIN(text_width(printable), terminal->options->width - indent));
+        fputc('\n', terminal->out);
+        while (skips && frame->caller != blamed)
+            frame = frame->caller;
+    }
+}
+
 char *cell_display(struct cell cell, enum unit unit)
 {
     switch (cell.type) {
@@ -65,6 +87,8 @@ char *cell_display(struct cell cell, enum unit unit)
         return xstrdup(cell.integer ? "yes" : "no");
     case CELL_TEXT:
         return xstrdup(cell.text);
+    case CELL_STACK:
+        return stack_describe(cell.stack, 1);
     case CELL_NULL:
         break;
     }

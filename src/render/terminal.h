@@ -18,6 +18,8 @@ void terminal_put_field(const struct terminal *terminal, enum style style, const
  * `indent`. */
 void terminal_put_wrapped(const struct terminal *terminal, enum style style, const char *text, int at,
                           int indent);
+/* One frame to a line. */
+void terminal_put_stack(const struct terminal *terminal, const struct frame *stack, int indent);
 void terminal_put_table(const struct terminal *terminal, const struct table *table);
 
 /* A cell as people read it; "-" for null. */

@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 enum {
+    DEFAULT_ROWS = 20,
     GAP = 2,
+    STACK_INDENT = 6,      /* a stack goes below its row */
     TEXT_LEAST_WIDTH = 16, /* a column of text gives up what it has beyond this to make room for others */
 };
 
@@ -38,7 +40,7 @@ static bool measure(const struct table *table, int rows, struct placement *place
         AUTO_FREE char *printable = text_printable(display);
         place->wanted_width = MAX(place->wanted_width, text_width(printable));
         place->is_text |= cell.type == CELL_TEXT;
-        any |= cell.type != CELL_NULL;
+        any |= cell.type != CELL_NULL && cell.type != CELL_STACK;
     }
     split_title(place, column->label);
     for (int line = 0; line < 2; line++)
@@ -122,12 +124,19 @@ static void put_row(const struct terminal *terminal, const struct table *table,
 void terminal_put_table(const struct terminal *terminal, const struct table *table)
 {
     int all = table_row_count(table), limit = terminal->options->rows;
+    if (limit < 0)
+        limit = table->rows_in_text ? table->rows_in_text : DEFAULT_ROWS;
     int rows = limit && !table->whole_in_text ? MIN(all, limit) : all;
     AUTO_ARRAY struct placement *places = lay_out(table, rows, terminal->options->width);
     put_titles(terminal, places, 0);
     put_titles(terminal, places, 1);
-    for (int row = 0; row < rows; row++)
+    for (int row = 0; row < rows; row++) {
         put_row(terminal, table, places, row);
+        for (int column = 0; column < table_column_count(table); column++)
+            if (table_cell(table, row, column).type == CELL_STACK &&
+                table->columns[column].rank != RANK_NEVER)
+                terminal_put_stack(terminal, table_cell(table, row, column).stack, STACK_INDENT);
+    }
     if (rows < all) {
         AUTO_FREE char *more =
             xasprintf("  and %s more (--top 0 shows all)", format_grouped(all - rows).text);

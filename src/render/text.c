@@ -17,6 +17,7 @@ static void put_findings(const struct terminal *terminal, const struct report *r
         terminal_put(terminal, styles[finding->severity], severity);
         fputs(": ", terminal->out);
         terminal_put_wrapped(terminal, STYLE_PLAIN, finding->text, (int)strlen(severity) + 2, 2);
+        terminal_put_stack(terminal, finding->stack, 6);
         if (finding->advice)
             terminal_put_wrapped(terminal, STYLE_PLAIN, finding->advice, fprintf(terminal->out, "  Try: "),
                                  2);

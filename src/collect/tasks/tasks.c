@@ -15,7 +15,7 @@ struct process {
     uint64_t memory_since_ns; /* earlier samples are of the parent's memory */
     struct memory_sample memory;
     int64_t peak_pages;
-    bool has_execed, active;
+    bool has_execed, has_exited, active;
 };
 
 struct thread {
@@ -143,6 +143,7 @@ static void note_exit(struct tasks *tasks, const struct thread *thread, struct p
     recording_end_thread(tasks->recording, thread->row, (int64_t)record->time_ns);
     if (record->live_threads)
         return;
+    process->has_exited = true;
     process->peak_pages = MAX(process->peak_pages, (int64_t)record->exit_peak);
     recording_end_process(tasks->recording, process->row, (int64_t)record->time_ns,
                           WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
@@ -187,6 +188,23 @@ struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *recor
     }
     note_memory(tasks, process, &record->memory);
     return (struct task_ids){process->pid, thread->tid};
+}
+
+struct live_process *tasks_live_processes(struct tasks *tasks)
+{
+    struct live_process *live = NULL;
+    for (ptrdiff_t i = 0; i < hmlen(tasks->processes); i++) {
+        const struct process *each = &tasks->processes[i];
+        if (!each->has_exited)
+            arrput(live, ((struct live_process){each->key, each->row, each->pid}));
+    }
+    return live;
+}
+
+row_id tasks_process_row(struct tasks *tasks, uint64_t process)
+{
+    const struct process *found = hmgetp_null(tasks->processes, process);
+    return found ? found->row : 0;
 }
 
 row_id tasks_thread_row(struct tasks *tasks, uint64_t thread)

@@ -20,7 +20,16 @@ struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *recor
 /* Writes the memory of the processes that were active. */
 void tasks_end_interval(struct tasks *tasks);
 
-/* 0 if the thread is not known. */
+struct live_process {
+    uint64_t key;
+    row_id row;
+    int pid;
+};
+
+/* An array of the processes that have not exited, as far as is known. */
+struct live_process *tasks_live_processes(struct tasks *tasks);
+/* 0 if the process or the thread is not known. */
+row_id tasks_process_row(struct tasks *tasks, uint64_t process);
 row_id tasks_thread_row(struct tasks *tasks, uint64_t thread);
 /* Says that the thread was active in this interval, and gives its last sample of memory. */
 void tasks_note_activity(struct tasks *tasks, uint64_t thread, const struct memory_sample *memory);

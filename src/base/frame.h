@@ -1,0 +1,26 @@
+/* Stacks in a report. A stack is a pointer to its innermost frame, and stacks share their callers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct frame {
+    const struct frame *caller;           /* NULL for the outermost */
+    const char *function, *file, *module; /* each NULL if it is not known; the last two are paths */
+    const char *build_id;                 /* the module's, in hex, or NULL */
+    uint64_t address;                     /* as the module's file has it; without a module, the process's */
+    int line;                             /* or 0 */
+    bool inlined;                         /* into its caller */
+    bool cut; /* set in the outermost frame of a stack that could not be followed to its start */
+};
+
+/* The function, or else "module+0xADDRESS". */
+char *frame_name(const struct frame *frame);
+/* The name, and then "(file.c:12)" if that is known. */
+char *frame_describe(const struct frame *frame);
+/* "inner < caller < ...", with at most that many frames. "[cut]" ends a cut one. */
+char *stack_describe(const struct frame *stack, int frames);
+bool stack_is_complete(const struct frame *stack);
+/* The innermost frame that is the program's own: outside the C library, the loader and the allocators.
+ * The innermost of all if there is none. */
+const struct frame *stack_blame(const struct frame *stack);

@@ -1,0 +1,54 @@
+/* Modules: the files that hold a program's code. Each is held open from when it is mapped, so that its
+ * symbols outlive the process and the file's name. What is in one is untrusted: a damaged file costs its own
+ * symbols and nothing else. Nothing is read until it is asked for. Main thread only, but for
+ * module_open_file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct modules;
+struct module;
+
+/* A mapped file as the kernel knows it. On btrfs and overlayfs, stat gives another device. */
+struct mapped_file {
+    const char *path; /* in the process's own mount namespace, with no " (deleted)" */
+    uint64_t device, inode;
+    int64_t size; /* -1 if it is not known */
+};
+
+struct modules *modules_create(bool use_debuginfod);
+void modules_free(struct modules *modules);
+
+/* Opens the very file that the process has mapped or had, and never another of that name; -1 if it is out
+ * of reach. Quick, and safe on any thread. */
+int module_open_file(pid_t pid, const struct mapped_file *file);
+/* The same file gives the same module. It takes `fd`; for -1 it tries module_open_file itself. A module whose
+ * file cannot be had still has its path. */
+struct module *modules_add(struct modules *modules, pid_t pid, const struct mapped_file *file, int fd);
+struct module *modules_vdso(struct modules *modules);
+/* The code that the process's /tmp/perf-PID.map describes, now or later. Its offsets are addresses. */
+struct module *modules_jit(struct modules *modules, pid_t pid);
+
+const char *module_path(const struct module *module);
+/* In hex; NULL if there is none. */
+const char *module_build_id(struct module *module);
+
+/* Below, an offset is into the file. */
+
+/* The address that the file's own headers give the byte, as objdump and addr2line want it; the offset itself
+ * if that is not known. */
+uint64_t module_address(struct module *module, uint64_t offset);
+/* Such as ".text"; NULL if no loaded section has the byte. */
+const char *module_section(struct module *module, uint64_t offset);
+
+/* The strings hold until the next call on any module. */
+struct source_frame {
+    const char *function; /* demangled; NULL unless a symbol covers the very byte */
+    const char *file;     /* or NULL */
+    int line;             /* or 0 */
+};
+
+/* Fills in the innermost function first, then each that it was inlined into. Returns how many: at least 1. */
+int module_describe(struct module *module, uint64_t offset, struct source_frame *frames, int room);
