@@ -5,8 +5,8 @@
 #include "model/prefetcher.h"
 
 enum {
-    PIECE_ACCESSES = 512, /* a kernel's most at a time: its passes then work in the real first-level cache */
-    GROUP = 8,            /* 32-bit values in one AVX2 vector, or two of NEON */
+    PIECE_ACCESSES = 1024, /* a kernel's most at a time: its passes then work in the real first-level cache */
+    GROUP = 8,             /* 32-bit values in one AVX2 vector, or two of NEON */
     VECTOR_MAX_WAYS = 64,
 };
 
