@@ -20,7 +20,12 @@ def shell(memgazer):
 def test_software_events_agree_within_one_percent(shell, engine):
     events = perf.countable_events(shell, "sw")
     assert {"minor-faults", "task-clock", "context-switches"} <= set(events)
-    own, theirs = perf.count_with_both(shell, f"--engine {engine}", events, "fault_rounds 1000 400")
+    work = "fault_rounds 1000 400"
+    # With many switches, those before perf attaches do not matter. But beside the perf engine's inherited
+    # events, perf's own counts go wrong when two related processes take turns.
+    if engine == "bpf":
+        work = f'sh -c "{work}; pipe_ping_pong 20000 /dev/null /dev/null"'
+    own, theirs = perf.count_with_both(shell, f"--engine {engine}", events, work)
     assert theirs["minor-faults"] >= 400_000
     assert own == pytest.approx(theirs, rel=0.01, abs=perf.RARE_EVENT_SLACK)
 
