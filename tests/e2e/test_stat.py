@@ -77,6 +77,15 @@ def test_peak_memory_of_a_small_program_is_not_its_large_parents(memgazer):
     assert rows(report, "true")[0]["peak_rss_bytes"] < 10e6 < 200e6 < report["totals"]["peak_rss_bytes"]
 
 
+def test_peak_memory_takes_in_what_a_small_program_holds_as_it_exits(memgazer):
+    child = ["dd", "if=/dev/zero", "of=/dev/null", "bs=8M", "count=1", "status=none"]
+    script = f"import subprocess; a = b'x' * 100_000_000; [subprocess.run({child}) for _ in range(10)]"
+    report = memgazer.json("stat", *BPF, "--", PYTHON, "-c", script)
+    if "note" in report["sources"]["peak_rss_bytes"]:
+        pytest.skip("this kernel frees a process's memory before it tells of the exit")
+    assert [8 << 20 < row["peak_rss_bytes"] < 12 << 20 for row in rows(report, "dd")] == [True] * 10
+
+
 def test_switches_match_wait4(memgazer):
     script = "import time\nfor _ in range(1000): time.sleep(1e-4)"
     report, usage = stat_beside_wait4(memgazer, PYTHON, "-c", script, flags=BPF)

@@ -39,7 +39,7 @@ enum task_event {
     TASK_PROCESS_RENAME, /* name: the thread is its process's first */
     TASK_MOVE,           /* cgroup */
     TASK_MEMORY,         /* memory */
-    TASK_EXIT,           /* time, live threads, and the last two */
+    TASK_EXIT,           /* time, live threads, memory, and the last two */
     TASK_GONE,
 };
 

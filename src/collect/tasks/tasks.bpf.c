@@ -193,7 +193,7 @@ int tasks_move(const kernel_pointer *arguments)
     return 0;
 }
 
-/* The last sight of a process's memory. The tracepoint is there from Linux 5.19 on. */
+/* A process's memory has been freed: only its earlier peak is left. From Linux 5.19 on. */
 SEC("raw_tp/exit_mmap")
 int tasks_last_memory(const kernel_pointer *arguments)
 {
@@ -222,6 +222,7 @@ int tasks_exit(const kernel_pointer *arguments)
                              : TASK_INT(task, exit_code);
     struct followed *leader = tasks_find(TASK_LONG(task, group_leader));
     __u64 peak = READ_LONG(signal, signal_struct_maxrss);
+    task_sample_memory(task, &record.memory); /* older kernels have taken it away by now */
     record.exit_peak = leader && peak > leader->inherited_peak ? peak : 0;
     task_send(&record);
     return 0;

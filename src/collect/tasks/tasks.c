@@ -36,6 +36,7 @@ struct tasks {
     uint64_t *gone, *expired; /* arrays of threads: those that went in this interval, and in the last */
     int child;
     int64_t zero_ns;
+    bool has_low_peaks;
 };
 
 struct tasks *tasks_create(struct recording *recording)
@@ -136,6 +137,17 @@ static void note_exec(struct tasks *tasks, struct process *process, uint64_t tim
     process->has_execed = true;
 }
 
+/* The kernel's own peak takes in what the process had before its exec, as a copy of its parent. */
+static void admit_low_peaks(struct tasks *tasks)
+{
+    struct source source = {SOURCE_MEASURED,
+                            .note = "on this kernel, a program that stays smaller than its parent has what "
+                                    "its last context switch showed, which may be too low"};
+    if (!tasks->has_low_peaks)
+        recording_add_counter(tasks->recording, &(struct counter_row){"peak_rss_bytes", UNIT_BYTES, source});
+    tasks->has_low_peaks = true;
+}
+
 static void note_exit(struct tasks *tasks, const struct thread *thread, struct process *process,
                       const struct task_record *record)
 {
@@ -145,6 +157,8 @@ static void note_exit(struct tasks *tasks, const struct thread *thread, struct p
         return;
     process->has_exited = true;
     process->peak_pages = MAX(process->peak_pages, (int64_t)record->exit_peak);
+    if (!record->exit_peak && !record->memory.time_ns && process->has_execed)
+        admit_low_peaks(tasks);
     recording_end_process(tasks->recording, process->row, (int64_t)record->time_ns,
                           WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
