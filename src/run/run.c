@@ -123,8 +123,8 @@ static bool watch(struct run *run)
 {
     for (;;) {
         wait_a_while(run);
-        int64_t now = clock_now_ns();
-        check_for_end(run, now);
+        check_for_end(run, clock_now_ns());
+        int64_t now = clock_now_ns(); /* after the check, so that an exit which it saw is within the run */
         if (run->over)
             return end_last_interval(run, now);
         if (now >= run->interval_end_ns && !end_interval(run, now, false, NULL))

@@ -98,6 +98,15 @@ def test_cpu_time_is_what_the_program_has_had(memgazer):
     assert 0.49e9 < totals["cpu_ns"] < 0.9e9  # time that a hypervisor steals counts here
 
 
+def test_a_process_lives_until_its_memory_is_freed(memgazer):
+    script = (
+        "import mmap, os; a = mmap.mmap(-1, 500 << 20, mmap.MAP_PRIVATE)\n"
+        "a.madvise(mmap.MADV_NOHUGEPAGE); a[::4096] = bytes(128000); os._exit(0)"
+    )
+    [row] = memgazer.json("stat", *BPF, "--", PYTHON, "-c", script)["tables"]["processes"]
+    assert row["cpus_used"] < 1.01  # it has one thread
+
+
 def test_parent_start_exec_and_exit_are_recorded(memgazer):
     script = "sleep 0.1; sh -c 'kill -9 $$'; (exit 3); exit 7"
     report = memgazer.json("stat", *BPF, "--", "sh", "-c", script, status=7)

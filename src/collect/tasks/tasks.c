@@ -11,7 +11,8 @@
 struct process {
     uint64_t key;
     row_id row;
-    int pid, threads;         /* how many of its threads are known */
+    int pid, threads; /* how many of its threads are known */
+    int exit_status;
     uint64_t memory_since_ns; /* earlier samples are of the parent's memory */
     struct memory_sample memory;
     int64_t peak_pages;
@@ -159,8 +160,18 @@ static void note_exit(struct tasks *tasks, const struct thread *thread, struct p
     process->peak_pages = MAX(process->peak_pages, (int64_t)record->exit_peak);
     if (!record->exit_peak && !record->memory.time_ns && process->has_execed)
         admit_low_peaks(tasks);
-    recording_end_process(tasks->recording, process->row, (int64_t)record->time_ns,
-                          WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    process->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    recording_end_process(tasks->recording, process->row, (int64_t)record->time_ns, process->exit_status);
+}
+
+/* Newer kernels tell of an exit first. Freeing the memory takes long, and is in the process's CPU time. */
+static void note_memory_freed(struct tasks *tasks, const struct thread *thread, const struct process *process,
+                              int64_t time_ns)
+{
+    if (!process->has_exited)
+        return;
+    recording_end_thread(tasks->recording, thread->row, time_ns);
+    recording_end_process(tasks->recording, process->row, time_ns, process->exit_status);
 }
 
 static void add_task(struct tasks *tasks, const struct task_record *record)
@@ -190,6 +201,9 @@ struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *recor
         break;
     case TASK_MOVE:
         set_cgroup(tasks, process, record->cgroup_id);
+        break;
+    case TASK_MEMORY:
+        note_memory_freed(tasks, thread, process, (int64_t)record->memory.time_ns);
         break;
     case TASK_EXIT:
         note_exit(tasks, thread, process, record);
