@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -191,3 +192,18 @@ def test_the_whole_system_takes_in_old_and_new_processes(memgazer):
     report = memgazer.json("stat", "-a", "--", copy_of(memgazer, "fault_rounds", "mg-new"), 8000, 1)
     assert rows(report, "mg-new")[0]["minor_faults"] == pytest.approx(8000, rel=0.02)
     assert os.getpid() in {row["pid"] for row in report["tables"]["processes"]}
+
+
+def test_the_run_ends_when_the_last_thread_to_exit_was_beyond_the_limit(memgazer):
+    script = """import ctypes, sys, threading, time
+go = threading.Event()
+def linger(delay): go.wait(); time.sleep(delay)
+for delay in [0] * 40 + [0.3]: threading.Thread(target=linger, args=(delay,)).start()
+print('ready', flush=True); sys.stdin.read(); go.set(); ctypes.CDLL(None).pthread_exit(None)"""
+    with memgazer.start_other(PYTHON, "-c", script, stdin=subprocess.PIPE) as program:
+        wait_until(lambda: "ready" in program.stdout, "the threads")
+        with memgazer.start("stat", "--format", "json", "--max-threads", 16, "-p", program.pid) as stat:
+            wait_until_measuring(stat)
+            program.popen.stdin.close()
+            program.finish()
+            assert stat.finish(timeout=10).json["run"]["ended_by"] == "exit"

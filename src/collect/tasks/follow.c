@@ -231,12 +231,23 @@ static bool poll_records(void *self)
     return !follower->needs_seed || seed(follower, &found);
 }
 
+/* The record of an exit may be among the losses, and the run must end all the same. */
+static void strike_off_vanished(struct follower *follower)
+{
+    for (ptrdiff_t i = arrlen(follower->awaited) - 1; i >= 0; i--) {
+        uint32_t id = follower->awaited[i];
+        if (kill((pid_t)(id & ~WANTED_THREAD), 0) != 0 && errno == ESRCH)
+            strike_off(follower, id);
+    }
+}
+
 static bool end_interval(void *self, bool last, const struct command_end *end)
 {
     struct follower *follower = self;
     struct collect_context *context = follower->context;
     probes_dispatch(context->probes);
     tasks_end_interval(context->tasks);
+    strike_off_vanished(follower);
     recording_add_lost(context->recording, "events", probes_take_lost(context->probes));
     uint64_t lost = follower->object->bss->tasks_lost_threads;
     recording_add_lost(context->recording, "threads", lost - follower->lost_so_far);
