@@ -49,7 +49,8 @@ static void block_signals(struct run *run, sigset_t *before)
 static void take_signal(struct run *run, const siginfo_t *info)
 {
     int64_t now = clock_now_ns();
-    bool from_terminal = info->si_code == SI_KERNEL;
+    /* A terminal that hangs up tells only the session's leader, which the command would have been. */
+    bool from_terminal = info->si_code == SI_KERNEL && (info->si_signo != SIGHUP || getsid(0) != getpid());
     bool repeated = run->outcome->signal && (!from_terminal || now - run->last_signal_ns < INSISTENT_NS);
     /* timeout(1) sends one signal to its child and then to its group. */
     if (run->outcome->signal && now - run->last_signal_ns < POLL_NS)

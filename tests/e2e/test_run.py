@@ -145,6 +145,20 @@ sys.exit(1 if signal.sigtimedwait([signal.SIGINT], 0.3) else 5)"""
     os.close(slave)
 
 
+def test_a_terminal_that_hangs_up_ends_the_command_of_a_session_leader(memgazer):
+    master, slave = pty.openpty()
+
+    def take_terminal():
+        os.close(os.open(os.ttyname(slave), os.O_RDWR))
+
+    command = ["sh", "-c", "touch started; exec sleep 60"]
+    with memgazer.start("stat", "--", *command, preexec_fn=take_terminal) as stat:
+        wait_until((memgazer.folder / "started").exists, "the command")
+        os.close(master)
+        assert "minor faults" in stat.finish(128 + signal.SIGHUP, timeout=10).stderr
+    os.close(slave)
+
+
 def test_a_second_signal_does_not_wait_for_a_stubborn_command(memgazer):
     script = "trap 'touch warned' TERM; touch started; while :; do sleep 0.1; done"
     with memgazer.start("stat", "--format", "json", "--", "sh", "-c", script) as stat:
