@@ -71,6 +71,24 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 const struct argp OUTPUT_ARGP = {OPTIONS, parse_option};
 
+static bool is_file_of(FILE *stream, const char *path)
+{
+    struct stat ours, theirs;
+    return fstat(fileno(stream), &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
+}
+
+/* A path such as /dev/stderr may lead to a log that others write to, which must be neither cut nor
+ * overwritten. */
+static bool share_stream(struct output *output)
+{
+    FILE *stream = is_file_of(stdout, output->path) ? stdout : stderr;
+    output->shared =
+        is_file_of(stream, output->path) && (fcntl(fileno(stream), F_GETFL) & O_ACCMODE) != O_RDONLY;
+    int fd = output->shared ? fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0) : -1;
+    return fd >= 0 && (output->file = fdopen(fd, "w"));
+}
+
 static bool open_file(struct output *output)
 {
     int fd = open(output->path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
@@ -100,7 +118,7 @@ bool output_open(struct output *output, bool launches_command)
         output->file = stderr;
     } else if (!output->path || !strcmp(output->path, "-")) {
         output->file = stdout;
-    } else if (!open_file(output)) {
+    } else if (!share_stream(output) && !open_file(output)) {
         return false;
     }
     fit_terminal(output);
@@ -116,8 +134,8 @@ bool output_write(struct output *output, const struct report *report)
 {
     const char *name = is_own_file(output) ? output->path : "the report";
     /* EINVAL means a device or a pipe, which has nothing to cut. */
-    if (is_own_file(output) && !output->options.continues && ftruncate(fileno(output->file), 0) != 0 &&
-        errno != EINVAL)
+    bool cuts = is_own_file(output) && !output->shared && !output->options.continues;
+    if (cuts && ftruncate(fileno(output->file), 0) != 0 && errno != EINVAL)
         return fail("cannot write %s: %m", name);
     if (!output->format->render(report, &output->options, output->file))
         return false;
@@ -127,9 +145,7 @@ bool output_write(struct output *output, const struct report *report)
 
 bool output_spares(const struct output *output, const char *recording)
 {
-    struct stat ours, theirs;
-    if (recording && fstat(fileno(output->file), &ours) == 0 && stat(recording, &theirs) == 0 &&
-        ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+    if (recording && is_file_of(output->file, recording))
         return fail_usage("%s cannot be both the recording and the report", recording);
     return true;
 }

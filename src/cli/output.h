@@ -12,6 +12,7 @@ struct output {
     struct render_options options;
     FILE *file;
     bool created; /* the file did not exist before */
+    bool shared;  /* it is also standard output or standard error */
 };
 
 /* A child parser whose input is a struct output. */

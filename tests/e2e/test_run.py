@@ -89,6 +89,12 @@ def test_text_takes_standard_error_and_json_takes_standard_output(memgazer):
     assert (memgazer.folder / "out.csv").read_text().startswith("pid,ppid,name,")
 
 
+@pytest.mark.parametrize("redirect", ["-o /dev/stdout >log", "-o /dev/stderr >log 2>&1", "-o log >>log"])
+def test_a_report_that_shares_the_commands_log_comes_after_its_output(memgazer, redirect):
+    memgazer.run_other("sh", "-c", f"{memgazer.path} stat {redirect} -- echo hello")
+    assert (memgazer.folder / "log").read_text().startswith("hello\nmemgazer: echo hello,")
+
+
 def test_the_command_sees_the_same_limits_signals_files_and_environment(memgazer):
     look = "grep -E '^Sig(Blk|Ign)' /proc/self/status; cat /proc/self/limits; ls /proc/self/fd; env"
     prepare = (
