@@ -144,7 +144,7 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     add_losses(&analysis);
     add_notes(&analysis);
     bool fine = true;
-    for (size_t i = 0; fine && i < COUNT_OF(VIEWS); i++)
+    for (size_t i = 0; fine && !options->remarks_only && i < COUNT_OF(VIEWS); i++)
         fine = VIEWS[i].add(&analysis);
     return recording_check(recording) && fine ? TAKE(report) : NULL;
 }

@@ -14,6 +14,7 @@ struct view_options {
     int64_t interval;  /* the id of the one interval to show; 0 for the whole run */
     bool every_table;  /* also the tables that text hides, which may be large */
     const char *table; /* one of those that is wanted anyway, or NULL */
+    bool remarks_only; /* no view: just the run, its losses and its notes */
 };
 
 struct report *analyse(struct recording *recording, const struct view_options *options);

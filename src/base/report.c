@@ -1,6 +1,7 @@
 #include "base/report.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -106,6 +107,17 @@ struct finding *report_add_finding(struct report *report, const char *id, enum s
         place[0] = place[-1];
     *place = finding;
     return place;
+}
+
+char *report_describe_losses(const struct report *report)
+{
+    const struct table *lost = report->lost;
+    char *list = NULL;
+    for (int i = 0; i < table_column_count(lost); i++)
+        if (cell_number(table_cell(lost, 0, i)) > 0)
+            text_append(&list, "%s%s %s", list ? ", " : "Lost, and so missing from the numbers: ",
+                        format_grouped(table_cell(lost, 0, i).integer).text, lost->columns[i].label);
+    return list;
 }
 
 void report_add_note(struct report *report, const char *format, ...)

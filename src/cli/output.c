@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "base/array.h"
 #include "base/error.h"
 #include "cli/command.h"
 
@@ -130,6 +131,22 @@ static bool is_own_file(const struct output *output)
     return output->file && output->file != stdout && output->file != stderr;
 }
 
+void output_say_remarks(struct output *output, const struct report *report)
+{
+    AUTO_FREE char *losses = report_describe_losses(report);
+    if (losses)
+        command_say("%s", losses);
+    ARRAY_EACH(note, report->notes) {
+        bool repeated = false;
+        ARRAY_EACH(earlier, output->said)
+            repeated |= !strcmp(*earlier, *note);
+        if (!repeated) {
+            command_say("%s", *note);
+            arrput(output->said, xstrdup(*note));
+        }
+    }
+}
+
 bool output_write(struct output *output, const struct report *report)
 {
     const char *name = is_own_file(output) ? output->path : "the report";
@@ -140,7 +157,11 @@ bool output_write(struct output *output, const struct report *report)
     if (!output->format->render(report, &output->options, output->file))
         return false;
     output->options.continues = true;
-    return (fflush(output->file) == 0 && !ferror(output->file)) || fail("cannot write %s: %m", name);
+    if (fflush(output->file) != 0 || ferror(output->file))
+        return fail("cannot write %s: %m", name);
+    if (!output->format->has_remarks)
+        output_say_remarks(output, report);
+    return true;
 }
 
 bool output_spares(const struct output *output, const char *recording)
@@ -152,6 +173,7 @@ bool output_spares(const struct output *output, const char *recording)
 
 void output_close(struct output *output)
 {
+    release_strings(&output->said);
     if (!is_own_file(output))
         return;
     fclose(TAKE(output->file));

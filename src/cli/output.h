@@ -13,6 +13,7 @@ struct output {
     FILE *file;
     bool created; /* the file did not exist before */
     bool shared;  /* it is also standard output or standard error */
+    char **said;  /* array of the notes that have gone to standard error */
 };
 
 /* A child parser whose input is a struct output. */
@@ -22,6 +23,8 @@ extern const struct argp OUTPUT_ARGP;
  * With a launched command, text takes standard error. */
 bool output_open(struct output *output, bool launches_command);
 bool output_write(struct output *output, const struct report *report);
+/* Tells of the losses, and of each note once, on standard error: for output that has no place for them. */
+void output_say_remarks(struct output *output, const struct report *report);
 /* Fails with ERROR_USAGE if `recording` is the file that the report would overwrite. NULL is fine. */
 bool output_spares(const struct output *output, const char *recording);
 void output_close(struct output *output);

@@ -1,12 +1,15 @@
 /* memgazer record */
+#include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "run/run.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OPTION_COLLECT = 0x100 };
 enum { COLLECT_COUNTERS, COLLECT_SIMULATE, COLLECT_COUNT };
@@ -63,6 +66,18 @@ static const struct argp ARGP = {
                                             {0}},
 };
 
+static void say_recorded(struct recording *recording, const char *path)
+{
+    AUTO_OUTPUT struct output output = {0};
+    AUTO(report) report = analyse(recording, &(struct view_options){.remarks_only = true});
+    if (report)
+        output_say_remarks(&output, report);
+    AUTO_FREE char *plain = xasprintf("%s%s", *path == '-' ? "./" : "", path);
+    AUTO_FREE char *next = text_shell_words((char *[]){"memgazer", "report", plain, NULL});
+    /* The file is root's alone. */
+    command_say("recorded. See it with: %s%s", !geteuid() && getenv("SUDO_USER") ? "sudo " : "", next);
+}
+
 static int record_main(int argc, char **argv)
 {
     struct request request = {.path = RECORDING_DEFAULT_PATH};
@@ -71,9 +86,7 @@ static int record_main(int argc, char **argv)
     AUTO(recording) recording = recording_create(request.path);
     struct run_outcome outcome;
     if (recording && run_execute(&request.plan, recording, &outcome)) {
-        AUTO_FREE char *path = xasprintf("%s%s", *request.path == '-' ? "./" : "", request.path);
-        AUTO_FREE char *next = text_shell_words((char *[]){"memgazer", "report", path, NULL});
-        command_say("recorded. See it with: %s", next);
+        say_recorded(recording, request.path);
     } else {
         outcome.exit_status = command_failed(request.plan.target.command);
     }

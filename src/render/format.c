@@ -7,8 +7,8 @@
 #include <string.h>
 
 const struct format FORMATS[] = {
-    {"text", " .txt .log ", false, render_text},
-    {"json", " .json .jsonl .ndjson ", true, render_json},
+    {"text", " .txt .log ", false, render_text, .has_remarks = true},
+    {"json", " .json .jsonl .ndjson ", true, render_json, .has_remarks = true},
     {"csv", " .csv ", false, render_csv},
     {NULL},
 };

@@ -18,6 +18,7 @@ struct format {
     bool shows_every_table; /* so analysis must not leave out the large ones */
     /* Errors of `out` are the caller's to check. */
     bool (*render)(const struct report *report, const struct render_options *options, FILE *out);
+    bool has_remarks; /* it shows the losses and the notes */
 };
 
 extern const struct format FORMATS[]; /* ends with a NULL name */

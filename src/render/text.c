@@ -135,13 +135,9 @@ static void put_caveats(const struct terminal *terminal, const struct report *re
     }
 }
 
-static void put_losses(const struct terminal *terminal, const struct table *lost)
+static void put_losses(const struct terminal *terminal, const struct report *report)
 {
-    AUTO_FREE char *list = NULL;
-    for (int i = 0; i < table_column_count(lost); i++)
-        if (cell_number(table_cell(lost, 0, i)) > 0)
-            text_append(&list, "%s%s %s", list ? ", " : "Lost, and so missing from the numbers: ",
-                        format_grouped(table_cell(lost, 0, i).integer).text, lost->columns[i].label);
+    AUTO_FREE char *list = report_describe_losses(report);
     if (list) {
         fputc('\n', terminal->out);
         terminal_put_wrapped(terminal, STYLE_YELLOW, list, 0, 2);
@@ -176,7 +172,7 @@ bool render_text(const struct report *report, const struct render_options *optio
     if (!report->is_interval)
         put_caveats(&terminal, report);
     put_tables(&terminal, report, only);
-    put_losses(&terminal, report->lost);
+    put_losses(&terminal, report);
     for (ptrdiff_t i = 0; i < arrlen(report->notes) && !report->is_interval; i++) {
         fputc('\n', out);
         terminal_put_wrapped(&terminal, STYLE_PLAIN, report->notes[i], 0, 0);

@@ -4,6 +4,8 @@ import signal
 import sqlite3
 import stat
 
+import pytest
+
 from harness import wait_until
 from harness.stat import notes
 
@@ -55,3 +57,11 @@ def test_names_that_mean_something_to_sqlite_are_plain_files(memgazer):
         memgazer.run("record", "-o", name, "true")
         assert memgazer.json("report", name)["run"]["command"] == ["true"]
         assert (memgazer.folder / name).exists()
+
+
+@pytest.mark.needs_bpf
+def test_record_tells_of_losses_and_how_to_read_roots_file(memgazer):
+    command = [memgazer.program("load_crowd"), "threads", 100, 1]
+    result = memgazer.run("record", "--max-threads", 32, "--", *command, env={"SUDO_USER": "someone"})
+    for words in ("Lost", "Raise --max-threads", "sudo memgazer report"):
+        assert words in result.stderr

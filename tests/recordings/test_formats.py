@@ -91,3 +91,12 @@ def test_a_damaged_recording_gives_a_report_or_a_message(memgazer, odd_names):
         odd_names.path.write_bytes(damaged)
         result = memgazer.run("report", "--format", "json", "--by", "name", status=None)
         assert result.json["format"] == 1 if result.status == 0 else result.status == 1, result
+
+
+@pytest.mark.parametrize("flags", [[], ["-I"]])
+def test_csv_tells_of_losses_and_notes_on_standard_error(memgazer, recording, flags):
+    recording.add("losses", interval_id=2, what="events", count=1234)
+    recording.add("notes", text="Mind the gap.")
+    result = memgazer.run("report", "--format", "csv", *flags)
+    assert [result.stderr.count(words) for words in ("1,234 events", "Mind the gap.")] == [1, 1]
+    assert len(result.stdout.splitlines()) == 1
