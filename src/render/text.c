@@ -144,8 +144,24 @@ static void put_losses(const struct terminal *terminal, const struct report *rep
     }
 }
 
+/* A table of one row, with a line for each column. */
+static void put_fields(const struct terminal *terminal, const struct table *table)
+{
+    enum { LABEL_WIDTH = 18, INDENT = LABEL_WIDTH + 2 };
+    fputc('\n', terminal->out);
+    terminal_put_wrapped(terminal, STYLE_BOLD, table->title, 0, 2);
+    for (int i = 0; i < table_column_count(table); i++) {
+        AUTO_FREE char *value = cell_display(table_cell(table, 0, i), table->columns[i].unit);
+        fputs("  ", terminal->out);
+        terminal_put_field(terminal, STYLE_DIM, table->columns[i].label, -LABEL_WIDTH);
+        terminal_put_wrapped(terminal, STYLE_PLAIN, value, INDENT, INDENT);
+    }
+}
+
 static void put_tables(const struct terminal *terminal, const struct report *report, const struct table *only)
 {
+    if (only && (only == report->run || only == report->machine || only == report->lost))
+        put_fields(terminal, only);
     ARRAY_EACH(each, report->tables) {
         const struct table *table = *each;
         if (only ? table != only : table->hidden_in_text || !table_row_count(table))

@@ -100,3 +100,9 @@ def test_csv_tells_of_losses_and_notes_on_standard_error(memgazer, recording, fl
     result = memgazer.run("report", "--format", "csv", *flags)
     assert [result.stderr.count(words) for words in ("1,234 events", "Mind the gap.")] == [1, 1]
     assert len(result.stdout.splitlines()) == 1
+
+
+def test_text_shows_the_tables_of_one_row(memgazer, recording):
+    recording.add("facts", key="machine.kernel", value="6.1.0-test")
+    for table, line in [("machine", "kernel 6.1.0-test"), ("run", "ended_by exit"), ("lost", "events 0")]:
+        assert line in " ".join(memgazer.run("report", "--table", table).stdout.split())
