@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/measure.h"
+#include "run/heritage.h"
 
 #include <stdlib.h>
 
@@ -56,6 +57,7 @@ static int report_main(int argc, char **argv)
 {
     struct request request = {.path = RECORDING_DEFAULT_PATH};
     command_parse(&ARGP, argc, argv, &request);
+    heritage_restore(); /* so that it ends quietly when its reader does, as other filters do */
     int status = show(&request.display, request.path) ? EXIT_SUCCESS : command_failed(false);
     output_close(&request.display.output);
     return status;

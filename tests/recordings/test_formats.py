@@ -4,6 +4,7 @@ import csv
 import gzip
 import os
 import random
+import signal
 import sqlite3
 
 import pytest
@@ -106,3 +107,10 @@ def test_text_shows_the_tables_of_one_row(memgazer, recording):
     recording.add("facts", key="machine.kernel", value="6.1.0-test")
     for table, line in [("machine", "kernel 6.1.0-test"), ("run", "ended_by exit"), ("lost", "events 0")]:
         assert line in " ".join(memgazer.run("report", "--table", table).stdout.split())
+
+
+def test_report_ends_quietly_when_its_reader_has_gone(memgazer, recording):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert not memgazer.run("report", stdout=writer, status=128 + signal.SIGPIPE).stderr
+    os.close(writer)
