@@ -1,6 +1,7 @@
 /* memgazer record */
 #include "analysis/analysis.h"
 #include "base/alloc.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -19,6 +20,7 @@ static const char *const COLLECT_NAMES[COLLECT_COUNT] = {"counters", "simulate"}
 struct request {
     struct run_plan plan;
     const char *path;
+    bool wants_counters;
 };
 
 static const struct argp_option OPTIONS[] = {
@@ -35,6 +37,7 @@ static bool choose_collectors(struct request *request, const char *list)
         if (!command_choose("--collect", name, COLLECT_NAMES, COLLECT_COUNT, &choice))
             return false;
         request->plan.settings.simulate.enabled |= choice == COLLECT_SIMULATE;
+        request->wants_counters |= choice == COLLECT_COUNTERS;
     }
     return true;
 }
@@ -51,6 +54,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_COLLECT:
         return command_check(state, choose_collectors(request, argument));
+    case ARGP_KEY_END:
+        return command_check(
+            state,
+            !request->wants_counters || !request->plan.settings.simulate.enabled ||
+                fail_usage(
+                    "under simulation, real counters would be Valgrind's. Record the two in separate runs"));
     default:
         return ARGP_ERR_UNKNOWN;
     }

@@ -65,3 +65,8 @@ def test_record_tells_of_losses_and_how_to_read_roots_file(memgazer):
     result = memgazer.run("record", "--max-threads", 32, "--", *command, env={"SUDO_USER": "someone"})
     for words in ("Lost", "Raise --max-threads", "sudo memgazer report"):
         assert words in result.stderr
+
+
+@pytest.mark.parametrize("flags", [["counters,simulate"], ["counters", "--simulate"]])
+def test_counters_and_simulation_in_one_run_are_refused(memgazer, flags):
+    assert "separate runs" in memgazer.run("record", "--collect", *flags, "true", status=2).stderr
