@@ -39,6 +39,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = &request->output;
+    request->output.lacks_stacks = true;
     if (key != OPTION_SIZE)
         return ARGP_ERR_UNKNOWN;
     return command_check(state, parse_size(argument, &request->workload.size_bytes) &&

@@ -73,7 +73,7 @@ static struct report *examine(void)
 
 static int doctor_main(int argc, char **argv)
 {
-    AUTO_OUTPUT struct output output = {0};
+    AUTO_OUTPUT struct output output = {.lacks_stacks = true};
     command_parse(&ARGP, argc, argv, &output);
     if (!output_open(&output, false))
         return command_failed(false);

@@ -73,7 +73,8 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
 {
     struct run_plan *plan = &measurement->plan;
     struct display *display = &measurement->display;
-    if (!output_open(&display->output, plan->target.command) ||
+    if ((plan->interval_ns && !output_takes_series(&display->output)) ||
+        !output_open(&display->output, plan->target.command) ||
         !output_spares(&display->output, measurement->save))
         return false;
     AUTO(recording) recording = recording_create(measurement->save);

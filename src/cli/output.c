@@ -13,22 +13,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP, OPTION_FRAMES };
+enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP, OPTION_FRAMES, OPTION_WEIGHT };
 enum { DEFAULT_FRAMES = 4, DEFAULT_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 160 };
 
 static const struct argp_option OPTIONS[] = {
-    {"format", OPTION_FORMAT, "FORMAT", 0, "text, json or csv (default: by the extension of -o, or text)"},
+    {"format", OPTION_FORMAT, "FORMAT", 0, "(default: by the extension of -o, or text)"},
     {"output", 'o', "FILE", 0, "Write the report to FILE; - is standard output"},
     {"table", OPTION_TABLE, "NAME", 0, "Show this table alone"},
     {"top", OPTION_TOP, "N", 0, "Rows of each table in text (0 for all)"},
     {"frames", OPTION_FRAMES, "N", 0, "Frames of each stack in text (default 4; 0 for all)"},
+    {"weight", OPTION_WEIGHT, "COLUMN", 0, "What a stack weighs in folded and pprof, such as total_ns"},
     {0},
 };
 
 static bool settle_format(struct output *output)
 {
     /* These extensions are not for text. */
-    static const char *const taken[] = {".html", ".htm", ".md", ".folded", ".pprof", ".gz", ".callgrind"};
+    static const char *const taken[] = {".html", ".htm", ".md", ".gz", ".callgrind"};
     const char *extension = output->path ? strrchr(basename(output->path), '.') : NULL;
     if (extension && !strcmp(extension, ".gaze"))
         return fail_usage("-o names the report. To keep the recording, use --save %s", output->path);
@@ -38,6 +39,11 @@ static bool settle_format(struct output *output)
         if (!strcasecmp(extension, taken[i]))
             return fail_usage("no format writes %s files. Choose one with --format", extension);
     output->format = output->format ? output->format : TEXT_FORMAT;
+    if (output->format->needs_stacks && output->lacks_stacks)
+        return fail_usage("%s draws stacks, and this command has none. `memgazer faults` has",
+                          output->format->name);
+    if (output->options.weight && !output->format->needs_stacks)
+        return fail_usage("--weight is for profiles, not for %s. Add --format folded", output->format->name);
     return true;
 }
 
@@ -58,6 +64,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_TABLE:
         output->options.table = argument;
         return 0;
+    case OPTION_WEIGHT:
+        output->options.weight = argument;
+        return 0;
     case OPTION_TOP:
     case OPTION_FRAMES:
         command_check(state, parse_integer(argument, 0, INT32_MAX, &count));
@@ -70,7 +79,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-const struct argp OUTPUT_ARGP = {OPTIONS, parse_option};
+static char *name_formats(int key, const char *text, void *input)
+{
+    AUTO_FREE char *names = format_names();
+    return key == OPTION_FORMAT ? xasprintf("%s %s", names, text) : (char *)text;
+}
+
+const struct argp OUTPUT_ARGP = {OPTIONS, parse_option, .help_filter = name_formats};
 
 static bool is_file_of(FILE *stream, const char *path)
 {
@@ -122,8 +137,18 @@ bool output_open(struct output *output, bool launches_command)
     } else if (!share_stream(output) && !open_file(output)) {
         return false;
     }
+    if (output->format->is_binary && isatty(fileno(output->file)))
+        return fail_usage("%s is binary, and not for a terminal. Use -o FILE, or a pipe",
+                          output->format->name);
     fit_terminal(output);
     return true;
+}
+
+bool output_takes_series(const struct output *output)
+{
+    return !output->format->is_binary ||
+           fail_usage("%s holds one profile, so leave out -I. To keep the intervals, save a recording",
+                      output->format->name);
 }
 
 static bool is_own_file(const struct output *output)

@@ -1,4 +1,4 @@
-/* Where a report goes and in which format: the flags --format, -o, --table and --top. */
+/* Where a report goes and in which format: the flags --format, -o, --table, --top and --weight. */
 #pragma once
 
 #include "render/format.h"
@@ -11,9 +11,10 @@ struct output {
     const char *path;
     struct render_options options;
     FILE *file;
-    bool created; /* the file did not exist before */
-    bool shared;  /* it is also standard output or standard error */
-    char **said;  /* array of the notes that have gone to standard error */
+    bool created;      /* the file did not exist before */
+    bool shared;       /* it is also standard output or standard error */
+    char **said;       /* array of the notes that have gone to standard error */
+    bool lacks_stacks; /* a command that never reports any says so before the flags are parsed */
 };
 
 /* A child parser whose input is a struct output. */
@@ -22,6 +23,8 @@ extern const struct argp OUTPUT_ARGP;
 /* Tells of a bad path before any work is done. A file that is there stays whole until the first report.
  * With a launched command, text takes standard error. */
 bool output_open(struct output *output, bool launches_command);
+/* Fails with ERROR_USAGE if the format cannot hold a report for each interval. */
+bool output_takes_series(const struct output *output);
 bool output_write(struct output *output, const struct report *report);
 /* Tells of the losses, and of each note once, on standard error: for output that has no place for them. */
 void output_say_remarks(struct output *output, const struct report *report);

@@ -44,6 +44,8 @@ static const struct argp ARGP = {
 
 static bool show(struct display *display, const char *path)
 {
+    if (display->each_interval && !output_takes_series(&display->output))
+        return false;
     AUTO(recording) recording = recording_open(path);
     if (!recording || !output_open(&display->output, false) || !output_spares(&display->output, path))
         return false;

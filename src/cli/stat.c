@@ -29,7 +29,7 @@ static const struct argp ARGP = {
 
 static int stat_main(int argc, char **argv)
 {
-    struct measurement measurement = {0};
+    struct measurement measurement = {.display.output.lacks_stacks = true};
     command_parse(&ARGP, argc, argv, &measurement);
     measurement.plan.collectors[0] = plan_counters(&measurement.plan);
     return measure(&measurement);

@@ -33,6 +33,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &request->output;
+        request->output.lacks_stacks = true;
         return 0;
     case OPTION_SIZE:
         return command_check(state, parse_size(argument, &workload->size_bytes));

@@ -10,19 +10,27 @@ const struct format FORMATS[] = {
     {"text", " .txt .log ", false, render_text, .has_remarks = true},
     {"json", " .json .jsonl .ndjson ", true, render_json, .has_remarks = true},
     {"csv", " .csv ", false, render_csv},
+    {"folded", " .folded ", true, render_folded, .needs_stacks = true},
+    {"pprof", " .pprof .pb.gz ", true, render_pprof, .needs_stacks = true, .is_binary = true},
     {NULL},
 };
 
 const struct format *const TEXT_FORMAT = &FORMATS[0];
 
+char *format_names(void)
+{
+    char *names = NULL;
+    for (const struct format *format = FORMATS; format->name; format++)
+        text_append(&names, "%s%s", names ? ", " : "", format->name);
+    return names;
+}
+
 const struct format *format_find(const char *name)
 {
-    AUTO_FREE char *names = NULL;
-    for (const struct format *format = FORMATS; format->name; format++) {
+    for (const struct format *format = FORMATS; format->name; format++)
         if (!strcasecmp(name, format->name))
             return format;
-        text_append(&names, "%s%s", names ? ", " : "", format->name);
-    }
+    AUTO_FREE char *names = format_names();
     error_set(ERROR_USAGE, "there is no format '%s'. The formats are %s", name, names);
     return NULL;
 }

@@ -4,10 +4,11 @@
 #include "base/report.h"
 
 struct render_options {
-    const char *table; /* only this table, for formats that can; NULL for the format's own choice */
-    int width;         /* of text, in columns */
-    int rows;          /* of each table in text; 0 for all, and -1 for the usual */
-    int frames;        /* of each stack in text; 0 for all */
+    const char *table;  /* only this table, for formats that can; NULL for the format's own choice */
+    const char *weight; /* the column that a profile is made of; NULL for the table's first */
+    int width;          /* of text, in columns */
+    int rows;           /* of each table in text; 0 for all, and -1 for the usual */
+    int frames;         /* of each stack in text; 0 for all */
     bool colour;
     bool continues; /* an earlier report of the same series has gone to the same place */
 };
@@ -19,11 +20,15 @@ struct format {
     /* Errors of `out` are the caller's to check. */
     bool (*render)(const struct report *report, const struct render_options *options, FILE *out);
     bool has_remarks; /* it shows the losses and the notes */
+    bool needs_stacks;
+    bool is_binary; /* one document that is not text: it is for no terminal, and for no series */
 };
 
 extern const struct format FORMATS[]; /* ends with a NULL name */
 extern const struct format *const TEXT_FORMAT;
 
+/* "text, json, ..." */
+char *format_names(void);
 /* Fails with ERROR_USAGE. */
 const struct format *format_find(const char *name);
 /* By the extension; NULL if no format has it. */
@@ -35,3 +40,5 @@ const struct table *render_choose_table(const struct report *report, const struc
 bool render_text(const struct report *report, const struct render_options *options, FILE *out);
 bool render_json(const struct report *report, const struct render_options *options, FILE *out);
 bool render_csv(const struct report *report, const struct render_options *options, FILE *out);
+bool render_folded(const struct report *report, const struct render_options *options, FILE *out);
+bool render_pprof(const struct report *report, const struct render_options *options, FILE *out);
