@@ -58,6 +58,12 @@ def test_major_faults_are_those_of_wait4(guest):
     assert report["totals"]["major_faults"] == truth["major_faults"]
 
 
+def test_a_peak_that_the_kernel_hides_at_exit_is_flagged(guest):
+    work = "a=$(seq 600000); fault_rounds 1 1; true"
+    report = guest.run(f"{BPF} -- sh -c '{work}'").json
+    assert "too low" in report["sources"]["peak_rss_bytes"]["note"]
+
+
 # Targets
 
 
