@@ -155,6 +155,16 @@ bool launch_has_exited(const struct launch *launch)
     return launch->pid && waitid(P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
 }
 
+void launch_reap_orphans(const struct launch *launch)
+{
+    for (siginfo_t info = {0}; getpid() == 1; info.si_pid = 0) {
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
+            info.si_pid == launch->pid)
+            return;
+        waitpid(info.si_pid, NULL, 0);
+    }
+}
+
 struct command_end launch_reap(struct launch *launch)
 {
     struct command_end end = {0};

@@ -20,5 +20,7 @@ bool launch_prepare(struct launch *launch, char **command, const struct launch_p
 bool launch_release(struct launch *launch);
 /* Whether it has exited. It is not reaped. */
 bool launch_has_exited(const struct launch *launch);
+/* As a container's first process, memgazer inherits the orphans that the command would have waited for. */
+void launch_reap_orphans(const struct launch *launch);
 /* Waits for its end. A child that was never released exits without running the command. */
 struct command_end launch_reap(struct launch *launch);

@@ -71,6 +71,7 @@ static void wait_a_while(struct run *run)
     struct timespec timeout = {0, MAX(0, MIN(wait_ns, POLL_NS))};
     if (sigtimedwait(&run->awaited, &info, &timeout) > 0 && info.si_signo != SIGCHLD)
         take_signal(run, &info);
+    launch_reap_orphans(&run->launch);
 }
 
 static void check_for_end(struct run *run, int64_t now)

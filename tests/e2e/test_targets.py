@@ -207,3 +207,9 @@ print('ready', flush=True); sys.stdin.read(); go.set(); ctypes.CDLL(None).pthrea
             program.popen.stdin.close()
             program.finish()
             assert stat.finish(timeout=10).json["run"]["ended_by"] == "exit"
+
+
+def test_as_a_containers_first_process_it_leaves_no_zombies(memgazer):
+    script = "(true & echo $! >orphan); while [ -e /proc/$(cat orphan) ]; do sleep 0.01; done"
+    stat = [memgazer.path, "stat", "--", "sh", "-c", script]
+    memgazer.run_other("unshare", "-pf", "--mount-proc", *stat, timeout=10)
