@@ -14,6 +14,7 @@ static const struct {
 } VIEWS[] = {
     {view_totals, " totals run machine lost"},
     {view_groups, " processes threads names cgroups cpus intervals"},
+    {view_residency, " memory residency working_set"},
 };
 
 bool analysis_check_table(const char *name)

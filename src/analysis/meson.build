@@ -4,5 +4,7 @@ sources += files(
   'demo.c',
   'groups.c',
   'metrics.c',
+  'numa.c',
+  'residency.c',
   'totals.c',
 )

@@ -21,3 +21,4 @@ bool analysis_wants(const struct analysis *analysis, const char *table);
 /* Each does nothing if the recording lacks its data. */
 bool view_totals(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
+bool view_residency(struct analysis *analysis);

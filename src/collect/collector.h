@@ -14,8 +14,9 @@ enum { DEFAULT_MAX_THREADS = 32768 };
 struct collect_settings {
     struct event_request events;
     struct simulate_settings simulate;
-    int max_threads; /* how many live threads BPF can follow */
-    bool no_perf;    /* open no perf events: procfs and wait4 alone */
+    int max_threads;  /* how many live threads BPF can follow */
+    bool working_set; /* clear the pages' accessed bits in each interval, and count those set again */
+    bool no_perf;     /* open no perf events: procfs and wait4 alone */
 };
 
 /* How the command will be started. A collector's `create` may change it. */
@@ -69,3 +70,4 @@ struct collector {
 };
 
 extern const struct collector TASKS_COLLECTOR, COUNTERS_COLLECTOR, INHERIT_COLLECTOR, SIMULATE_COLLECTOR;
+extern const struct collector RESIDENCY_COLLECTOR;

@@ -77,3 +77,43 @@ CREATE TABLE memory (
     swap_bytes INTEGER,
     PRIMARY KEY (interval_id, process_id)
 ) WITHOUT ROWID;
+
+CREATE TABLE residency (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    permissions TEXT NOT NULL,
+    address INTEGER NOT NULL,
+    size_bytes INTEGER NOT NULL,
+    read_ns INTEGER NOT NULL,
+    resident_bytes INTEGER NOT NULL,
+    swap_bytes INTEGER NOT NULL,
+    huge_bytes INTEGER NOT NULL,
+    working_set_bytes INTEGER
+);
+
+CREATE TABLE nodes (id INTEGER PRIMARY KEY, cpus TEXT NOT NULL);
+
+CREATE TABLE residency_nodes (
+    residency_id INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (residency_id, node)
+) WITHOUT ROWID;
+
+CREATE TABLE thread_nodes (
+    process_id INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    PRIMARY KEY (process_id, tid, node)
+) WITHOUT ROWID;
+
+CREATE TABLE working_sets (
+    process_id INTEGER NOT NULL,
+    start_ns INTEGER NOT NULL,
+    interval_id INTEGER NOT NULL,
+    end_ns INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (process_id, start_ns)
+) WITHOUT ROWID;
+CREATE INDEX working_sets_by_interval ON working_sets (interval_id);

@@ -10,8 +10,10 @@ sources += files(
   'install.c',
   'kernel_types.c',
   'machine.c',
+  'nodes.c',
   'perf_access.c',
   'perf_ring.c',
   'pmu.c',
   'process.c',
+  'smaps.c',
 )

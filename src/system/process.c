@@ -23,6 +23,7 @@ enum {
     STAT_REAPED_USER_TICKS,
     STAT_REAPED_KERNEL_TICKS,
     STAT_START_TICKS = 22,
+    STAT_CPU = 39,
 };
 
 enum { FLAG_EXITING = 0x4, FLAG_FORKED_WITHOUT_EXEC = 0x40 };
@@ -113,6 +114,15 @@ bool thread_read_stat(pid_t pid, pid_t tid, struct task_stat *stat)
         keyed_integer(status, "nonvoluntary_ctxt_switches", &forced))
         stat->own.of[USAGE_SWITCHES] = voluntary + forced;
     return true;
+}
+
+int thread_read_cpu(pid_t pid, pid_t tid)
+{
+    AUTO_FREE char *text = system_read("/proc/%d/task/%d/stat", pid, tid);
+    const char *at = text ? strrchr(text, ')') : NULL;
+    for (int field = STAT_PPID - 1; at && field <= STAT_CPU; field++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
 static int64_t keyed_bytes(const char *status, const char *key)

@@ -39,6 +39,8 @@ pid_t *process_list_threads(pid_t pid);
 bool process_read_stat(pid_t pid, struct task_stat *stat);
 /* With context switches, and with CPU time to the nanosecond where the kernel keeps scheduler statistics. */
 bool thread_read_stat(pid_t pid, pid_t tid, struct task_stat *stat);
+/* The CPU on which the thread last ran, or -1. */
+int thread_read_cpu(pid_t pid, pid_t tid);
 /* Fails for a zombie and for a kernel thread, which have no memory. */
 bool process_read_memory(pid_t pid, struct process_memory *memory);
 /* The path in the unified hierarchy, or else in the memory controller's. NULL if there is neither. */

@@ -6,6 +6,7 @@ foreach name : [
   'load_crowd',
   'load_rounds',
   'odd_code',
+  'page_cases',
   'pipe_ping_pong',
   'refuse_perf',
   'ring_scribbler',

@@ -11,8 +11,10 @@ if cmocka.found()
     'hierarchy',
     'install',
     'meters',
+    'peaks',
     'perf_access',
     'process',
+    'smaps',
     'trace_ring',
     'units',
   ]

@@ -1,0 +1,1 @@
+sources += files('peaks.c', 'residency.c')
