@@ -1,0 +1,181 @@
+#include "symbols/perf_map.h"
+
+#include "base/alloc.h"
+#include "symbols/reach.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_LINE = 4096, LARGEST_MAP = 256 << 20 };
+
+struct code_range {
+    uint64_t start, end;
+    char name[];
+};
+
+struct perf_map {
+    pid_t pid;
+    uint64_t start_ticks; /* 0 if the process had gone */
+    uid_t owner;
+    char *path;
+    int own_tmp; /* a handle on the process's /tmp, if it has its own root */
+    bool has_own_root;
+    ino_t inode;
+    off_t parsed_bytes;
+    void *ranges; /* a tsearch tree; they do not overlap */
+};
+
+static FILE *open_process_file(pid_t pid, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+static uint64_t read_start_ticks(pid_t pid)
+{
+    enum { FIELDS_FROM_NAME = 20 };
+    AUTO_FCLOSE FILE *file = open_process_file(pid, "stat");
+    char line[LONGEST_LINE];
+    const char *field = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    for (int i = 0; field && i < FIELDS_FROM_NAME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+/* The last number of a line of /proc/PID/status. */
+static long read_status(pid_t pid, const char *key, long fallback)
+{
+    AUTO_FCLOSE FILE *file = open_process_file(pid, "status");
+    char line[LONGEST_LINE];
+    while (file && fgets(line, sizeof line, file))
+        if (!strncmp(line, key, strlen(key)) && strchr(line, '\t'))
+            return strtol(strrchr(line, '\t'), NULL, 10);
+    return fallback;
+}
+
+struct perf_map *perf_map_create(pid_t pid)
+{
+    struct perf_map *map = NEW(map);
+    map->pid = pid;
+    map->start_ticks = read_start_ticks(pid);
+    map->owner = read_status(pid, "Uid:", geteuid());
+    map->path = xasprintf("/tmp/perf-%ld.map", read_status(pid, "NSpid:", pid));
+    map->has_own_root = reach_has_own_root(pid);
+    map->own_tmp = map->has_own_root ? reach_handle(pid, "/tmp") : -1;
+    return map;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+    if (!map)
+        return;
+    tdestroy(map->ranges, free);
+    release_fd(&map->own_tmp);
+    free(map->path);
+    free(map);
+}
+
+const char *perf_map_path(const struct perf_map *map)
+{
+    return map->path;
+}
+
+bool perf_map_is_outlived(const struct perf_map *map)
+{
+    uint64_t start_ticks = read_start_ticks(map->pid);
+    return start_ticks && start_ticks != map->start_ticks;
+}
+
+/* Ranges that overlap compare equal. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct code_range *a = left, *b = right;
+    return (a->start >= b->end) - (a->end <= b->start);
+}
+
+static struct code_range *find_overlap(struct perf_map *map, uint64_t start, uint64_t end)
+{
+    struct code_range **node = tfind(&(struct code_range){start, end}, &map->ranges, compare_ranges);
+    return node ? *node : NULL;
+}
+
+static void insert(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
+{
+    if (start >= end)
+        return;
+    size_t size = strlen(name) + 1;
+    struct code_range *range = xcalloc(1, sizeof *range + size);
+    range->start = start;
+    range->end = end;
+    memcpy(range->name, name, size);
+    if (!tsearch(range, &map->ranges, compare_ranges))
+        free(range);
+}
+
+static void add_line(struct perf_map *map, char *line)
+{
+    uint64_t start = strtoull(line, &line, 16);
+    uint64_t end = start + strtoull(line, &line, 16);
+    if (start >= end || *line != ' ' || !line[1])
+        return;
+    for (struct code_range *old; (old = find_overlap(map, start, end)); free(old)) {
+        tdelete(old, &map->ranges, compare_ranges);
+        insert(map, old->start, start, old->name);
+        insert(map, end, old->end, old->name);
+    }
+    insert(map, start, end, line + 1);
+}
+
+/* A last line without its newline is still being written, and is left for the next time. */
+static void read_lines(struct perf_map *map, FILE *file)
+{
+    AUTO_FREE char *line = NULL;
+    size_t room = 0;
+    ssize_t length;
+    if (fseeko(file, map->parsed_bytes, SEEK_SET))
+        return;
+    while (map->parsed_bytes < LARGEST_MAP && (length = getline(&line, &room, file)) > 0 &&
+           line[length - 1] == '\n') {
+        line[length <= LONGEST_LINE ? length - 1 : LONGEST_LINE] = '\0';
+        add_line(map, line);
+        map->parsed_bytes += length;
+    }
+}
+
+/* Anyone can write to /tmp, and memgazer may read what they may not: so no links of either kind. */
+static bool is_trusted(const struct perf_map *map, const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_nlink == 1 && status->st_size <= LARGEST_MAP &&
+           (status->st_uid == map->owner || status->st_uid == 0);
+}
+
+static void catch_up(struct perf_map *map)
+{
+    const char *name = map->has_own_root ? strrchr(map->path, '/') + 1 : map->path;
+    AUTO_CLOSE int handle = openat(map->own_tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) || !is_trusted(map, &status))
+        return;
+    if (status.st_ino != map->inode || status.st_size < map->parsed_bytes)
+        map->parsed_bytes = 0;
+    map->inode = status.st_ino;
+    if (status.st_size == map->parsed_bytes)
+        return;
+    AUTO_CLOSE int fd = reach_regular(TAKE_FD(handle));
+    AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file)
+        return;
+    fd = -1;
+    read_lines(map, file);
+}
+
+const char *perf_map_find(struct perf_map *map, uint64_t address)
+{
+    catch_up(map);
+    const struct code_range *range = find_overlap(map, address, address + 1);
+    return range ? range->name : NULL;
+}
