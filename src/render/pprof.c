@@ -67,8 +67,12 @@ static bool intern(struct member **set, const char *key, uint64_t *id)
     return index < 0;
 }
 
-struct mapping {
+struct module_key {
     uint64_t file, build_id; /* strings */
+};
+
+struct mapping {
+    struct module_key key;
     uint64_t limit;
     bool has_lines;
 };
@@ -76,8 +80,8 @@ struct mapping {
 struct encoder {
     const struct profile *profile;
     uint8_t *message;
-    struct member *strings, *functions, *locations, *modules;
-    struct mapping *mappings; /* array, in the order of `modules` */
+    struct member *strings, *functions, *locations;
+    struct mapping *mappings; /* map */
 };
 
 static uint64_t string_index(struct encoder *encoder, const char *text)
@@ -110,15 +114,15 @@ static uint64_t mapping_id(struct encoder *encoder, const struct frame *frame)
 {
     if (!frame->module)
         return 0;
-    uint64_t file = string_index(encoder, frame->module), build_id = string_index(encoder, frame->build_id);
-    AUTO_FREE char *key = xasprintf("%" PRIx64 " %" PRIx64, file, build_id);
-    uint64_t id;
-    if (intern(&encoder->modules, key, &id))
-        arrput(encoder->mappings, ((struct mapping){file, build_id}));
-    struct mapping *mapping = &encoder->mappings[id - 1];
+    struct module_key key;
+    key.file = string_index(encoder, frame->module);
+    key.build_id = string_index(encoder, frame->build_id);
+    if (hmgeti(encoder->mappings, key) < 0)
+        hmputs(encoder->mappings, ((struct mapping){key}));
+    struct mapping *mapping = hmgetp(encoder->mappings, key);
     mapping->limit = MAX(mapping->limit, frame->address + 1);
     mapping->has_lines |= frame->line > 0;
-    return id;
+    return (uint64_t)(mapping - encoder->mappings) + 1;
 }
 
 /* Takes the innermost frame off the stack, with those that it was inlined into. */
@@ -211,12 +215,13 @@ static void find_program(struct encoder *encoder)
 
 static void put_mappings(struct encoder *encoder)
 {
-    ARRAY_EACH(each, encoder->mappings) {
+    for (ptrdiff_t i = 0; i < hmlen(encoder->mappings); i++) {
+        const struct mapping *each = &encoder->mappings[i];
         AUTO_ARRAY uint8_t *mapping = NULL;
-        put_number(&mapping, MAPPING_ID, (uint64_t)(each - encoder->mappings) + 1);
+        put_number(&mapping, MAPPING_ID, (uint64_t)i + 1);
         put_number(&mapping, MAPPING_LIMIT, each->limit);
-        put_number(&mapping, MAPPING_FILE, each->file);
-        put_number(&mapping, MAPPING_BUILD_ID, each->build_id);
+        put_number(&mapping, MAPPING_FILE, each->key.file);
+        put_number(&mapping, MAPPING_BUILD_ID, each->key.build_id);
         put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
         for (unsigned field = MAPPING_HAS_FILES; field <= MAPPING_HAS_INLINES; field++)
             put_number(&mapping, field, each->has_lines);
@@ -261,7 +266,7 @@ bool render_pprof(const struct report *report, const struct render_options *opti
     if (!profile)
         return false;
     struct encoder encoder = {profile};
-    struct member **sets[] = {&encoder.strings, &encoder.functions, &encoder.locations, &encoder.modules};
+    struct member **sets[] = {&encoder.strings, &encoder.functions, &encoder.locations};
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         sh_new_arena(*sets[i]);
     string_index(&encoder, ""); /* string 0, by the format's rule */
@@ -274,7 +279,7 @@ bool render_pprof(const struct report *report, const struct render_options *opti
     bool written = write_gzipped(encoder.message, out);
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         shfree(*sets[i]);
-    arrfree(encoder.mappings);
+    hmfree(encoder.mappings);
     arrfree(encoder.message);
     return written;
 }

@@ -3,8 +3,8 @@
  *
  *   anon, huge, file=PATH    map it: in base pages, in transparent huge pages, or from a file, privately
  *   read, write              touch each page
- *   evict                    page it out
- *   forget                   drop it from the page tables
+ *   evict, fetch             page it out; bring it into the page cache or the swap cache
+ *   run=COMMAND              wait for a shell command
  *   fork                     the child does the other steps, and the parent waits
  *   cpu=N                    move to that CPU
  *   thread=N                 start an idle thread on that CPU
@@ -117,10 +117,12 @@ __attribute__((noinline)) static void do_step(char *value)
         read_pages();
     else if (!strcmp(step, "write"))
         write_pages(region_bytes);
-    else if (!strcmp(step, "evict") || !strcmp(step, "forget"))
-        check(madvise(REGION, region_bytes, *step == 'e' ? MADV_PAGEOUT : MADV_DONTNEED) == 0, step);
+    else if (!strcmp(step, "evict") || !strcmp(step, "fetch"))
+        check(madvise(REGION, region_bytes, *step == 'e' ? MADV_PAGEOUT : MADV_WILLNEED) == 0, step);
     else if (!strcmp(step, "fork"))
         go_on_in_child();
+    else if (value && !strcmp(step, "run"))
+        check(system(value) == 0, value); /* NOLINT(cert-env33-c) */
     else if (value && !strcmp(step, "cpu"))
         move_to(value);
     else if (value && !strcmp(step, "thread"))

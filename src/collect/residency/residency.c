@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "collect/probes/probes.h"
 #include "collect/residency/peaks.h"
 #include "collect/tasks/tasks.h"
 #include "recording/query.h"
@@ -261,6 +262,7 @@ static bool poll_processes(void *self)
 static bool end_interval(void *self, bool last, const struct command_end *end)
 {
     struct sampler *sampler = self;
+    probes_dispatch(sampler->context->probes); /* to know who still lives */
     earn(&sampler->sweeps, run_time_ns(sampler));
     sampler->is_ending = last;
     if (last)
