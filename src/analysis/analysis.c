@@ -1,4 +1,4 @@
-#include "analysis/view.h"
+#include "analysis/stacks.h"
 
 #include "base/array.h"
 #include "base/error.h"
@@ -13,6 +13,8 @@ static const struct {
     const char *tables; /* each after a space */
 } VIEWS[] = {
     {view_totals, " totals run machine lost"},
+    {view_faults, " fault_sites fault_mappings fault_causes fault_threads fault_histogram fault_timeline fault_grid"
+" fault_events page_orders"},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
 };
@@ -147,5 +149,6 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     bool fine = true;
     for (size_t i = 0; fine && !options->remarks_only && i < COUNT_OF(VIEWS); i++)
         fine = VIEWS[i].add(&analysis);
+    stacks_free(analysis.stacks);
     return recording_check(recording) && fine ? TAKE(report) : NULL;
 }

@@ -259,8 +259,9 @@ bool view_groups(struct analysis *analysis)
 {
     AUTO(counters) counters = counters_read(analysis->recording);
     struct grouper grouper = {analysis, counters, analysis->end_ns - analysis->start_ns};
+    bool leads = !arrlen(analysis->report->tables); /* otherwise the counters are only a frame */
     for (size_t i = 0; i < COUNT_OF(GROUPINGS); i++) {
-        bool chosen = i == analysis->options->by;
+        bool chosen = i == analysis->options->by && (i != BY_PROCESS || leads);
         bool possible = GROUPINGS[i].always_in_json || analysis->options->table;
         if (chosen || (possible && analysis_wants(analysis, GROUPINGS[i].table)))
             GROUPINGS[i].make(&grouper)->hidden_in_text = !chosen;

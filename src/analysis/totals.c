@@ -9,7 +9,7 @@
 static struct column total_column(const struct counters *counters, int index)
 {
     struct column column = metrics_column(counters, index);
-    column.rank = RANK_ALWAYS;
+    column.rank = index < METRIC_RECORDED_COUNT && !counters->all[index].id ? RANK_NEVER : RANK_ALWAYS;
     if (index < METRIC_RECORDED_COUNT || index >= METRIC_COUNT)
         return column;
     static const char *const remarks[] = {

@@ -10,6 +10,7 @@ struct analysis {
     struct report *report;
     int64_t first_interval, last_interval; /* both included */
     int64_t start_ns, end_ns;
+    struct stacks *stacks; /* those read so far, or NULL */
 };
 
 /* The first two parameters of a query over the period. */
@@ -20,5 +21,6 @@ bool analysis_wants(const struct analysis *analysis, const char *table);
 
 /* Each does nothing if the recording lacks its data. */
 bool view_totals(struct analysis *analysis);
+bool view_faults(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);

@@ -78,7 +78,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 const struct argp COUNTER_ARGP = {OPTIONS, parse_option};
 
-const struct collector *plan_counters(const struct run_plan *plan)
+void plan_add_counters(struct run_plan *plan)
 {
-    return plan->settings.simulate.enabled ? &SIMULATE_COLLECTOR : &COUNTERS_COLLECTOR;
+    plan_add(plan, plan->settings.simulate.enabled ? &SIMULATE_COLLECTOR : &COUNTERS_COLLECTOR);
 }

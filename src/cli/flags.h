@@ -2,15 +2,22 @@
 #pragma once
 
 #include <argp.h>
+#include <stdbool.h>
 
 /* The targets, -d, -I and --engine. The input is a struct run_plan, for plan_release to free. */
 extern const struct argp TARGET_ARGP;
 /* Which events to count, or what to simulate. The input is a struct run_plan. */
 extern const struct argp COUNTER_ARGP;
+/* What to record of faults. The input is a struct run_plan. */
+extern const struct argp FAULT_ARGP;
 /* --by. The input is a struct view_options. */
 extern const struct argp VIEW_ARGP;
 
+struct collector;
 struct run_plan;
 void plan_release(struct run_plan *plan);
-/* The counters collector, or the simulator if the flags ask for it. */
-const struct collector *plan_counters(const struct run_plan *plan);
+/* Each adds collectors that the plan lacks. The counters are the simulator's if the flags ask for it. */
+void plan_add(struct run_plan *plan, const struct collector *collector);
+void plan_add_counters(struct run_plan *plan);
+void plan_add_faults(struct run_plan *plan);
+bool plan_has_fault_flags(const struct run_plan *plan);

@@ -64,6 +64,16 @@ const struct argp MEASURE_ARGP = {
                                             {0}},
 };
 
+error_t measure_with_plan_flags(int key, char *argument, struct argp_state *state)
+{
+    struct measurement *measurement = state->input;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = measurement;
+        state->child_inputs[1] = &measurement->plan;
+    }
+    return ARGP_ERR_UNKNOWN;
+}
+
 static bool show_newest_interval(struct recording *recording, void *display)
 {
     return display_interval(display, recording, analysis_last_interval(recording));

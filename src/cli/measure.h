@@ -28,5 +28,8 @@ struct measurement {
 /* A child parser with the target flags, the display's and --save. The input is a struct measurement. */
 extern const struct argp MEASURE_ARGP;
 
+/* The parser of a command whose children are MEASURE_ARGP and one that takes the plan. */
+error_t measure_with_plan_flags(int key, char *argument, struct argp_state *state);
+
 /* Runs it, reports it and releases it. Returns the exit status. */
 int measure(struct measurement *measurement);

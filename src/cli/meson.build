@@ -3,6 +3,8 @@ cli_sources = files(
   'counter_flags.c',
   'demo.c',
   'doctor.c',
+  'fault_flags.c',
+  'faults.c',
   'main.c',
   'measure.c',
   'output.c',

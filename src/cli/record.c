@@ -13,19 +13,19 @@
 #include <unistd.h>
 
 enum { OPTION_COLLECT = 0x100 };
-enum { COLLECT_COUNTERS, COLLECT_SIMULATE, COLLECT_COUNT };
+enum { COLLECT_COUNTERS, COLLECT_SIMULATE, COLLECT_FAULTS, COLLECT_COUNT };
 
-static const char *const COLLECT_NAMES[COLLECT_COUNT] = {"counters", "simulate"};
+static const char *const COLLECT_NAMES[COLLECT_COUNT] = {"counters", "simulate", "faults"};
 
 struct request {
     struct run_plan plan;
     const char *path;
-    bool wants_counters;
+    bool wants[COLLECT_COUNT];
 };
 
 static const struct argp_option OPTIONS[] = {
     {"output", 'o', "FILE", 0, "The recording (default " RECORDING_DEFAULT_PATH ")"},
-    {"collect", OPTION_COLLECT, "LIST", 0, "What to record: counters (the default) or simulate"},
+    {"collect", OPTION_COLLECT, "LIST", 0, "What to record: counters (the default), simulate, faults"},
     {0},
 };
 
@@ -37,7 +37,23 @@ static bool choose_collectors(struct request *request, const char *list)
         if (!command_choose("--collect", name, COLLECT_NAMES, COLLECT_COUNT, &choice))
             return false;
         request->plan.settings.simulate.enabled |= choice == COLLECT_SIMULATE;
-        request->wants_counters |= choice == COLLECT_COUNTERS;
+        request->wants[choice] = true;
+    }
+    return true;
+}
+
+static bool settle_collectors(struct request *request)
+{
+    struct collect_settings *settings = &request->plan.settings;
+    const bool *wants = request->wants;
+    if (settings->simulate.enabled && (wants[COLLECT_COUNTERS] || wants[COLLECT_FAULTS]))
+        return fail_usage("under simulation, real counters would be Valgrind's. Record the two in separate runs");
+    if (!wants[COLLECT_FAULTS] && plan_has_fault_flags(&request->plan))
+        return fail_usage("the flags for faults need --collect faults");
+    plan_add_counters(&request->plan);
+    if (wants[COLLECT_FAULTS]) {
+        settings->no_events = !wants[COLLECT_COUNTERS] && !settings->events.names && !settings->events.kernel;
+        plan_add_faults(&request->plan);
     }
     return true;
 }
@@ -47,7 +63,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = state->child_inputs[1] = &request->plan;
+        state->child_inputs[0] = state->child_inputs[1] = state->child_inputs[2] = &request->plan;
         return 0;
     case 'o':
         request->path = argument;
@@ -55,11 +71,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_COLLECT:
         return command_check(state, choose_collectors(request, argument));
     case ARGP_KEY_END:
-        return command_check(
-            state,
-            !request->wants_counters || !request->plan.settings.simulate.enabled ||
-                fail_usage(
-                    "under simulation, real counters would be Valgrind's. Record the two in separate runs"));
+        return command_check(state, settle_collectors(request));
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -72,6 +84,7 @@ static const struct argp ARGP = {
     .doc = "Saves a recording for `memgazer report`, which opens it on any machine.",
     .children = (const struct argp_child[]){{&TARGET_ARGP, 0, "What to measure:", 1},
                                             {&COUNTER_ARGP, 0, "What to count:", 2},
+{&FAULT_ARGP, 0, "With --collect faults:", 3},
                                             {0}},
 };
 
@@ -91,7 +104,6 @@ static int record_main(int argc, char **argv)
 {
     struct request request = {.path = RECORDING_DEFAULT_PATH};
     command_parse(&ARGP, argc, argv, &request);
-    request.plan.collectors[0] = plan_counters(&request.plan);
     AUTO(recording) recording = recording_create(request.path);
     struct run_outcome outcome;
     if (recording && run_execute(&request.plan, recording, &outcome)) {

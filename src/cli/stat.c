@@ -3,18 +3,8 @@
 #include "cli/flags.h"
 #include "cli/measure.h"
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct measurement *measurement = state->input;
-    if (key == ARGP_KEY_INIT) {
-        state->child_inputs[0] = measurement;
-        state->child_inputs[1] = &measurement->plan;
-    }
-    return ARGP_ERR_UNKNOWN;
-}
-
 static const struct argp ARGP = {
-    .parser = parse_option,
+    .parser = measure_with_plan_flags,
     .args_doc = "[-- COMMAND [ARGUMENT...]]",
     .doc =
         "Counts cache and TLB misses, instructions, page faults and pages for each process.\v"
@@ -31,7 +21,7 @@ static int stat_main(int argc, char **argv)
 {
     struct measurement measurement = {.display.output.lacks_stacks = true};
     command_parse(&ARGP, argc, argv, &measurement);
-    measurement.plan.collectors[0] = plan_counters(&measurement.plan);
+    plan_add_counters(&measurement.plan);
     return measure(&measurement);
 }
 

@@ -154,3 +154,11 @@ void plan_release(struct run_plan *plan)
     arrfree(plan->target.tids);
     arrfree(plan->settings.events.names);
 }
+
+void plan_add(struct run_plan *plan, const struct collector *collector)
+{
+    const struct collector **place = plan->collectors;
+    while (*place && *place != collector)
+        place++;
+    *place = collector;
+}

@@ -1,8 +1,11 @@
 sources += files('checks.c')
 
 subdir('counters')
+subdir('faults')
 subdir('inherit')
+subdir('maps')
 subdir('probes')
 subdir('residency')
 subdir('simulate')
+subdir('stacks')
 subdir('tasks')

@@ -1,5 +1,6 @@
 sources += files(
   'hierarchy.c',
+  'histogram.c',
   'kernel_avx2.c',
   'kernel_neon.c',
   'kernel_scalar.c',

@@ -117,3 +117,89 @@ CREATE TABLE working_sets (
     PRIMARY KEY (process_id, start_ns)
 ) WITHOUT ROWID;
 CREATE INDEX working_sets_by_interval ON working_sets (interval_id);
+
+CREATE TABLE modules (id INTEGER PRIMARY KEY, path TEXT NOT NULL, build_id TEXT);
+CREATE TABLE places (id INTEGER PRIMARY KEY, module_id INTEGER, address INTEGER NOT NULL);
+
+CREATE TABLE frames (
+    place_id INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    function TEXT,
+    file TEXT,
+    line INTEGER,
+    PRIMARY KEY (place_id, depth)
+) WITHOUT ROWID;
+
+CREATE TABLE stacks (id INTEGER PRIMARY KEY, caller_id INTEGER, place_id INTEGER NOT NULL, is_cut INTEGER NOT NULL);
+
+CREATE TABLE regions (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    path TEXT,
+    stack_id INTEGER,
+    address INTEGER,
+    maps INTEGER NOT NULL,
+    largest_bytes INTEGER NOT NULL,
+    peak_bytes INTEGER NOT NULL
+);
+
+CREATE TABLE fault_counts (
+    interval_id INTEGER NOT NULL,
+    thread_id INTEGER NOT NULL,
+    stack_id INTEGER,
+    region_id INTEGER,
+    section TEXT,
+    cause TEXT NOT NULL,
+    access TEXT,
+    is_major INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    jumps INTEGER NOT NULL,
+    total_ns INTEGER NOT NULL,
+    max_ns INTEGER NOT NULL
+);
+CREATE INDEX fault_counts_by_interval ON fault_counts (interval_id);
+
+CREATE TABLE fault_latencies (
+    interval_id INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    low_ns INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, cause, low_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE fault_cells (
+    interval_id INTEGER NOT NULL,
+    start_ns INTEGER NOT NULL,
+    region_id INTEGER NOT NULL,
+    offset_bytes INTEGER NOT NULL,
+    size_bytes INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    width_ns INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    total_ns INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, start_ns, region_id, offset_bytes, size_bytes, cause)
+) WITHOUT ROWID;
+
+CREATE TABLE fault_events (
+    interval_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    thread_id INTEGER NOT NULL,
+    stack_id INTEGER,
+    region_id INTEGER,
+    section TEXT,
+    cause TEXT NOT NULL,
+    access TEXT,
+    is_major INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    latency_ns INTEGER NOT NULL
+);
+CREATE INDEX fault_events_by_interval ON fault_events (interval_id);
+
+CREATE TABLE page_counts (
+    interval_id INTEGER NOT NULL,
+    page_order INTEGER NOT NULL,
+    allocations INTEGER NOT NULL,
+    frees INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, page_order)
+) WITHOUT ROWID;

@@ -38,6 +38,11 @@ void recording_begin(struct recording *recording, int64_t start_ns)
     recording->zero_ns = recording->interval_start_ns = start_ns;
 }
 
+row_id recording_interval(const struct recording *recording)
+{
+    return recording->interval_id;
+}
+
 bool recording_end_interval(struct recording *recording, int64_t end_ns)
 {
     EXECUTE(recording, "INSERT INTO intervals VALUES (?, ?, ?)", AS_INTEGER(recording->interval_id),

@@ -20,6 +20,8 @@ void recording_set_command(struct recording *recording, char *const *argv);
 
 /* Fixes time zero. It comes before any row that has a time. */
 void recording_begin(struct recording *recording, int64_t start_ns);
+/* The id of the current interval, for a collector that writes tables of its own. */
+row_id recording_interval(const struct recording *recording);
 /* Commits the current interval and starts the next. */
 bool recording_end_interval(struct recording *recording, int64_t end_ns);
 

@@ -108,3 +108,13 @@ void cpus_possible(struct cpus *set)
 {
     read_list(set, "possible", _SC_NPROCESSORS_CONF);
 }
+
+int cpus_limit(void)
+{
+    struct cpus possible;
+    cpus_possible(&possible);
+    int limit = 0;
+    CPU_EACH(cpu, &possible)
+        limit = cpu + 1;
+    return limit;
+}

@@ -26,3 +26,5 @@ char *cpus_format(const struct cpus *set);
 void cpus_online(struct cpus *set);
 void cpus_present(struct cpus *set);
 void cpus_possible(struct cpus *set);
+/* One more than the highest id that a CPU can have. */
+int cpus_limit(void);

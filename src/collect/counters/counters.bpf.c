@@ -174,12 +174,20 @@ struct page_event {
     __u64 order;
 };
 
+static __always_inline bool counts_orders(const struct cpu_state *cpu)
+{
+    return counters_settings.by_order && cpu->task && tasks_selected(bpf_get_current_task());
+}
+
 SEC("raw_tp/mm_page_alloc")
 int counters_page_alloc(const struct page_event *event)
 {
     struct cpu_state *cpu = this_cpu();
-    if (cpu && event->page)
-        cpu->pages_allocated += 1ULL << event->order;
+    if (!cpu || !event->page)
+        return 0;
+    cpu->pages_allocated += 1ULL << event->order;
+    if (counts_orders(cpu))
+        cpu->orders[event->order % PAGE_ORDERS].allocations++;
     return 0;
 }
 
@@ -187,7 +195,10 @@ SEC("raw_tp/mm_page_free")
 int counters_page_free(const struct page_event *event)
 {
     struct cpu_state *cpu = this_cpu();
-    if (cpu)
-        cpu->pages_freed += 1ULL << event->order;
+    if (!cpu)
+        return 0;
+    cpu->pages_freed += 1ULL << event->order;
+    if (counts_orders(cpu))
+        cpu->orders[event->order % PAGE_ORDERS].frees++;
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "collect/probes/object.h"
 #include "collect/probes/probes.h"
 #include "collect/tasks/tasks.h"
+#include "recording/query.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -39,6 +40,7 @@ struct counters {
     } * written;           /* by thread: what the recording has of its sums */
     uint64_t *dead;        /* array of threads, to forget at the interval's end */
     struct counts *by_cpu; /* likewise by CPU, in the order of the per-CPU map */
+    struct order_count orders[PAGE_ORDERS]; /* likewise */
     bool last;
 };
 
@@ -137,14 +139,22 @@ static void take_entry(void *self, const void *key, const void *value)
         bpf_map_delete_elem(bpf_map__fd(counters->object->maps.counters_threads), key);
 }
 
+static bool counts_pages(const struct collect_settings *settings)
+{
+    return !settings->no_events || settings->page_orders;
+}
+
 static bool configure(void *self)
 {
     struct counters *counters = self;
+    const struct collect_settings *settings = counters->context->settings;
     struct probes_bpf *object = counters->object;
     probes_enable(counters->context->probes, "counters_");
     probes_on_record(counters->context->probes, RECORD_THREAD_SUMS, take_record, counters);
     object->rodata->counters_settings =
-        (struct counters_settings){slot_count(counters), counters->slots.cpu_limit};
+        (struct counters_settings){slot_count(counters), counters->slots.cpu_limit, settings->page_orders};
+    bpf_program__set_autoload(object->progs.counters_page_alloc, counts_pages(settings));
+    bpf_program__set_autoload(object->progs.counters_page_free, counts_pages(settings));
     bpf_map__set_max_entries(object->maps.counters_events, arrlen(counters->slots.fds) + 1);
     probes_size_hash(counters->context->probes, object->maps.counters_threads,
                      counters->context->settings->max_threads);
@@ -172,6 +182,8 @@ static bool attach(void *self)
     cpu_events_open(&counters->slots);
     for (int i = 0; i < PLAIN_COUNT; i++) {
         const struct metric *metric = &METRICS[PLAIN_METRICS[i]];
+        if ((i == PLAIN_PAGES_ALLOCATED || i == PLAIN_PAGES_FREED) && !counts_pages(counters->context->settings))
+            continue;
         counters->plain[i] =
             recording_add_counter(counters->context->recording,
                                   &(struct counter_row){metric->name, metric->unit, {SOURCE_MEASURED}});
@@ -181,20 +193,11 @@ static bool attach(void *self)
     return true;
 }
 
-/* An offline CPU answers ENXIO. */
-static bool flush(struct counters *counters)
-{
-    for (int cpu = 0; cpu < counters->slots.cpu_limit; cpu++)
-        if (!probes_run(counters->object->progs.counters_switch, cpu) && errno != ENXIO)
-            return fail("cannot read the counters of CPU %d: %m", cpu);
-    return true;
-}
-
 static bool start(void *self)
 {
     struct counters *counters = self;
     counters->object->bss->counters_active = true;
-    return flush(counters);
+    return probes_run_everywhere(counters->object->progs.counters_switch);
 }
 
 static bool poll_cpus(void *self)
@@ -208,6 +211,23 @@ static void write_cpu_count(struct recording *recording, int64_t cpu, row_id cou
     recording_add_cpu_count(recording, (int)cpu, counter, tally);
 }
 
+static void write_page_orders(struct counters *counters, const struct cpu_state *states, int cpus)
+{
+    struct recording *recording = counters->context->recording;
+    for (int order = 0; order < PAGE_ORDERS; order++) {
+        struct order_count now = {0}, *written = &counters->orders[order];
+        for (int cpu = 0; cpu < cpus; cpu++) {
+            now.allocations += states[cpu].orders[order].allocations;
+            now.frees += states[cpu].orders[order].frees;
+        }
+        if (memcmp(&now, written, sizeof now) != 0)
+            EXECUTE(recording, "INSERT INTO page_counts VALUES (?, ?, ?, ?)", AS_INTEGER(recording_interval(recording)),
+                    AS_INTEGER(order), AS_INTEGER(now.allocations - written->allocations),
+                    AS_INTEGER(now.frees - written->frees));
+        *written = now;
+    }
+}
+
 static bool write_cpus(struct counters *counters)
 {
     struct cpus possible;
@@ -218,6 +238,7 @@ static bool write_cpus(struct counters *counters)
     const struct cpu_state *state = states;
     CPU_EACH(cpu, &possible)
         write_growth(counters, &counters->by_cpu[cpu], &state++->sums, write_cpu_count, cpu);
+    write_page_orders(counters, states, cpus_count(&possible));
     return true;
 }
 
@@ -227,7 +248,7 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
     struct probes *probes = counters->context->probes;
     counters->object->bss->counters_active = !last;
     counters->last = last;
-    if (!flush(counters))
+    if (!probes_run_everywhere(counters->object->progs.counters_switch))
         return false;
     probes_dispatch(probes);
     if (!write_cpus(counters) ||

@@ -38,13 +38,21 @@ _Static_assert(sizeof(struct thread_sums) == 688, "both sides must agree");
 #define THREAD_SUMS_BYTES(slots)                                                                             \
     (sizeof(struct thread_sums) - (SLOTS_MAX - (slots)) * sizeof(struct event_count))
 
+enum { PAGE_ORDERS = 32 };
+
+struct order_count {
+    __u64 allocations, frees;
+};
+
 struct cpu_state {
     __u64 task;                         /* whose slice began at `last`; 0 while nothing is counted */
     __u64 pages_allocated, pages_freed; /* by anyone */
     struct counts last, slice, sums;
+    struct order_count orders[PAGE_ORDERS]; /* of the target */
 };
 
 struct counters_settings {
     __u32 slots;
     __u32 cpu_limit; /* an event's place in the array is slot * cpu_limit + cpu */
+    __u32 by_order;
 };

@@ -14,15 +14,12 @@ _Static_assert((int)SLOTS_MAX >= (int)EVENTS_MAX, "every event needs a slot");
 bool cpu_events_choose(struct cpu_events *slots, struct collect_context *context)
 {
     *slots = (struct cpu_events){context};
-    if (!events_choose(&context->settings->events, &slots->events))
+    if (!context->settings->no_events && !events_choose(&context->settings->events, &slots->events))
         return false;
     ARRAY_EACH(event, slots->events)
         if (event->codes)
             arrput(slots->event_of, (int)(event - slots->events));
-    struct cpus possible;
-    cpus_possible(&possible);
-    CPU_EACH(cpu, &possible)
-        slots->cpu_limit = cpu + 1;
+    slots->cpu_limit = cpus_limit();
     for (ptrdiff_t place = 0; place < arrlen(slots->event_of) * slots->cpu_limit; place++)
         arrput(slots->fds, -1);
     return true;

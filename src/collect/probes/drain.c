@@ -16,6 +16,8 @@ static const size_t QUEUE_WORDS = 64 * MIB / sizeof(uint64_t);
 
 struct drain {
     struct ring_buffer *buffer;
+    record_greeter *greet;
+    void *data;
     int stop_fd;
     pthread_t thread;
     bool has_thread;
@@ -38,7 +40,7 @@ static int enqueue(void *self, void *record, size_t size)
     }
     uint64_t *place = arraddnptr(drain->queue, 1 + words_for(size));
     *place = size;
-    memcpy(place + 1, record, size);
+    drain->greet(drain->data, memcpy(place + 1, record, size));
     return 0;
 }
 
@@ -56,9 +58,11 @@ static void *keep_draining(void *self)
     return NULL;
 }
 
-struct drain *drain_open(int map_fd)
+struct drain *drain_open(int map_fd, record_greeter *greet, void *data)
 {
     struct drain *drain = NEW(drain);
+    drain->greet = greet;
+    drain->data = data;
     pthread_mutex_init(&drain->lock, NULL);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     drain->buffer = drain->stop_fd < 0 ? NULL : ring_buffer__new(map_fd, enqueue, drain, NULL);

@@ -11,7 +11,10 @@ struct drain;
 /* The record is aligned to 8 bytes, and holds only for the call. */
 typedef void record_handler(void *data, const void *record, size_t size);
 
-struct drain *drain_open(int map_fd);
+/* Sees a record as it arrives, on any thread but on one at a time, and may change it. It must be quick. */
+typedef void record_greeter(void *data, void *record);
+
+struct drain *drain_open(int map_fd, record_greeter *greet, void *data);
 void drain_close(struct drain *drain);
 /* Queues a record that came another way. */
 void drain_add(struct drain *drain, const void *record, size_t size);

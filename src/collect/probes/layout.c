@@ -11,7 +11,10 @@
 static const struct {
     const char *type, *paths;
     size_t place;
-} FIELDS[] = {KERNEL_FIELDS(FIELD_ROW)};
+} FIELDS[] = {KERNEL_FIELDS(FIELD_ROW) MAPPING_FIELDS(FIELD_ROW)};
+
+#define FIELD_ONE(type, name, paths) +1
+enum { BASIC_FIELDS = KERNEL_FIELDS(FIELD_ONE) };
 
 static const char ALLOCATOR[] = "bpf_mem_alloc";
 
@@ -28,17 +31,18 @@ static bool find_field(const struct kernel_types *types, const char *type, const
     return fail("this kernel's struct %s has no %s, which memgazer reads. Use a later memgazer", type, copy);
 }
 
-bool layout_find(struct kernel_layout *layout)
+bool layout_find(struct kernel_layout *layout, bool with_mappings)
 {
+    size_t fields = with_mappings ? COUNT_OF(FIELDS) : BASIC_FIELDS;
     const char *names[COUNT_OF(FIELDS) + 1] = {ALLOCATOR};
     size_t count = 1;
-    for (size_t i = 0; i < COUNT_OF(FIELDS); i++)
+    for (size_t i = 0; i < fields; i++)
         if (strcmp(names[count - 1], FIELDS[i].type) != 0)
             names[count++] = FIELDS[i].type;
     AUTO(kernel_types) types = kernel_types_open(names, count);
     if (!types)
         return false;
-    for (size_t i = 0; i < COUNT_OF(FIELDS); i++)
+    for (size_t i = 0; i < fields; i++)
         if (!find_field(types, FIELDS[i].type, FIELDS[i].paths, (__u32 *)((char *)layout + FIELDS[i].place)))
             return false;
     enum { RSS_COUNTS = 4 };

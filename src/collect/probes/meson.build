@@ -1,7 +1,10 @@
-# Every collector's programs are compiled as one unit, so that they share maps and helpers.
+# Every collector's programs are compiled as one unit, so that they share maps and helpers. Programs on one
+# tracepoint run in this order.
 bpf_sources = files(
   '../counters/counters.bpf.c',
   '../tasks/tasks.bpf.c',
+  '../maps/maps.bpf.c',
+  '../faults/faults.bpf.c',
 )
 
 native_cc = meson.get_compiler('c', native: true)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/counters/counters.h"
+#include "collect/faults/shared.h"
 #include "collect/probes/layout.h"
 #include "collect/tasks/shared.h"
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "collect/probes/object.h"
+#include "system/cpus.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -15,10 +16,12 @@ struct probes {
     struct bpf_program **optional; /* array */
     struct bpf_map **large_maps;   /* array */
     struct drain *drain;
-    struct {
+    struct listener {
+        enum record_type type;
         record_handler *handle;
+        record_greeter *greet;
         void *data;
-    } handlers[RECORD_TYPE_COUNT];
+    } * listeners; /* array */
     uint64_t lost_so_far;
     bool refused;
 };
@@ -49,8 +52,11 @@ struct probes *probes_open(void)
 
 void probes_stop(struct probes *probes)
 {
-    while (probes && arrlen(probes->links))
+    if (!probes)
+        return;
+    while (arrlen(probes->links))
         bpf_link__destroy(arrpop(probes->links));
+    drain_close(TAKE(probes->drain));
 }
 
 void probes_free(struct probes *probes)
@@ -58,7 +64,7 @@ void probes_free(struct probes *probes)
     if (!probes)
         return;
     probes_stop(probes);
-    drain_close(probes->drain);
+    arrfree(probes->listeners);
     probes_bpf__destroy(probes->object);
     arrfree(probes->links);
     arrfree(probes->optional);
@@ -101,13 +107,29 @@ void probes_size_hash(struct probes *probes, struct bpf_map *map, uint32_t entri
 
 void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data)
 {
-    probes->handlers[type].handle = handle;
-    probes->handlers[type].data = data;
+    arrput(probes->listeners, ((struct listener){type, .handle = handle, .data = data}));
+}
+
+void probes_on_arrival(struct probes *probes, enum record_type type, record_greeter *greet, void *data)
+{
+    arrput(probes->listeners, ((struct listener){type, .greet = greet, .data = data}));
+}
+
+static void greet_record(void *self, void *record)
+{
+    ARRAY_EACH(listener, ((const struct probes *)self)->listeners)
+        if (listener->greet && listener->type == *(const uint32_t *)record)
+            listener->greet(listener->data, record);
 }
 
 bool probes_were_refused(const struct probes *probes)
 {
     return probes && probes->refused;
+}
+
+static bool follows_mappings(const struct probes *probes)
+{
+    return bpf_program__autoload(probes->object->progs.maps_exec);
 }
 
 bool probes_refuse(struct probes *probes, const char *what)
@@ -124,8 +146,8 @@ bool probes_refuse(struct probes *probes, const char *what)
         return fail("cannot %s: out of file descriptors. Raise the limit: ulimit -n 4096", what);
     if (cause == ENOMEM)
         return fail("cannot %s: out of memory. Lower --max-threads", what);
-    return fail("cannot %s: %s. They need Linux 5.10 or later; MEMGAZER_DEBUG=1 shows the details", what,
-                strerror(cause));
+    return fail("cannot %s: %s. They need Linux %s or later; MEMGAZER_DEBUG=1 shows the details", what,
+                strerror(cause), follows_mappings(probes) ? "5.17" : "5.10");
 }
 
 static bool has_tracepoint(const struct bpf_program *program)
@@ -153,13 +175,13 @@ bool probes_load(struct probes *probes)
     if (trial < 0)
         return probes_refuse(probes, "load BPF programs");
     struct kernel_layout *layout = &probes->object->rodata->kernel_layout;
-    if ((probes->refused = !layout_find(layout)))
+    if ((probes->refused = !layout_find(layout, follows_mappings(probes))))
         return false;
     ARRAY_EACH(map, probes->large_maps)
         bpf_map__set_map_flags(*map, layout->allocates_anywhere ? BPF_F_NO_PREALLOC : 0);
     if (probes_bpf__load(probes->object) != 0)
         return probes_refuse(probes, "load BPF programs");
-    if (!(probes->drain = drain_open(bpf_map__fd(probes->object->maps.probes_ring))))
+    if (!(probes->drain = drain_open(bpf_map__fd(probes->object->maps.probes_ring), greet_record, probes)))
         return probes_refuse(probes, "read from BPF programs");
     if (bpf_program__autoload(probes->object->progs.tasks_locate) &&
         !probes_run(probes->object->progs.tasks_locate, -1))
@@ -186,7 +208,19 @@ bool probes_run(const struct bpf_program *program, int cpu)
     const uint64_t arguments[4] = {0};
     LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments,
                 .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = cpu < 0 ? 0 : cpu);
-    return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
+    int error;
+    while (!(error = bpf_prog_test_run_opts(bpf_program__fd(program), &options)) && options.retval == PROBE_TRY_AGAIN)
+        continue;
+    return !error;
+}
+
+/* An offline CPU answers ENXIO. */
+bool probes_run_everywhere(const struct bpf_program *program)
+{
+    for (int cpu = 0, limit = cpus_limit(); cpu < limit; cpu++)
+        if (!probes_run(program, cpu) && errno != ENXIO)
+            return fail("cannot read the counts of CPU %d: %m", cpu);
+    return true;
 }
 
 bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const void *key, const void *value),
@@ -215,10 +249,9 @@ void probes_add_record(struct probes *probes, const void *record, size_t size)
 
 static void route(void *self, const void *record, size_t size)
 {
-    const struct probes *probes = self;
-    uint32_t type = *(const uint32_t *)record;
-    if (type < RECORD_TYPE_COUNT && probes->handlers[type].handle)
-        probes->handlers[type].handle(probes->handlers[type].data, record, size);
+    ARRAY_EACH(listener, ((const struct probes *)self)->listeners)
+        if (listener->handle && listener->type == *(const uint32_t *)record)
+            listener->handle(listener->data, record, size);
 }
 
 void probes_dispatch(struct probes *probes)

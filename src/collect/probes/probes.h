@@ -13,7 +13,7 @@ struct probes;
 bool probes_check(void);
 
 struct probes *probes_open(void);
-/* Detaches every program. What they counted can still be read. */
+/* Detaches every program, and calls no handler any more. */
 void probes_stop(struct probes *probes);
 void probes_free(struct probes *probes);
 /* The generated type in probes.skel.h: programs, maps, constants and variables. */
@@ -25,7 +25,9 @@ void probes_enable(struct probes *probes, const char *prefix);
 void probes_allow_missing(struct probes *probes, struct bpf_program *program);
 /* Where the kernel allows it, entries take memory only once they are used. */
 void probes_size_hash(struct probes *probes, struct bpf_map *map, uint32_t entries);
+/* Handlers of one type are called in the order in which they came. */
 void probes_on_record(struct probes *probes, enum record_type type, record_handler *handle, void *data);
+void probes_on_arrival(struct probes *probes, enum record_type type, record_greeter *greet, void *data);
 
 /* Also attaches every program whose section names a tracepoint. */
 bool probes_load(struct probes *probes);
@@ -37,6 +39,7 @@ bool probes_refuse(struct probes *probes, const char *what);
 /* Runs a raw tracepoint's program once, with 0 for its arguments: on that CPU, or here for -1. Leaves errno.
  */
 bool probes_run(const struct bpf_program *program, int cpu);
+bool probes_run_everywhere(const struct bpf_program *program);
 /* Calls `visit` for each entry of a hash map. Leaves errno. */
 bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const void *key, const void *value),
                      void *data);

@@ -8,5 +8,11 @@
 enum record_type {
     RECORD_TASK,
     RECORD_THREAD_SUMS,
+    RECORD_MAP,
+    RECORD_STACK,
+    RECORD_FAULTS,
     RECORD_TYPE_COUNT,
 };
+
+/* What a program that memgazer runs returns if it has come at a bad moment. */
+enum { PROBE_TRY_AGAIN = 1 };

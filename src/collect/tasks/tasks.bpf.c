@@ -110,7 +110,10 @@ int tasks_fork(const kernel_pointer *arguments)
     struct followed *followed;
     if (child_belongs(parent, child) && (followed = tasks_insert(child))) {
         followed->awaits_exec = true;
-        task_announce(child, followed, TASK_SEEN);
+        task_announce(child, followed, TASK_BORN);
+        struct followed *forker = is_leader(child) ? tasks_find(TASK_LONG(parent, group_leader)) : NULL;
+        if (forker)
+            forker->owns_pages = false;
     }
     return 0;
 }
@@ -161,6 +164,7 @@ int tasks_exec(const kernel_pointer *arguments)
     if (followed->awaits_exec)
         followed->inherited_peak = READ_LONG(signal, signal_struct_maxrss);
     followed->awaits_exec = false;
+    followed->owns_pages = true;
     struct task_record record = TASK_RECORD(followed, TASK_EXEC);
     record.time_ns = bpf_ktime_get_ns();
     task_send(&record);

@@ -5,11 +5,21 @@
 #include "collect/probes/ring.bpf.h"
 #include "collect/tasks/shared.h"
 
+/* What the faults collector saw at the entry of the thread's present fault. */
+struct open_fault {
+    __u64 start_ns; /* 0 if there is none */
+    __u64 address, signs;
+    __s64 anonymous_pages, swapped_pages;
+    __u64 numa_hints;
+};
+
 struct followed {
     __u64 thread, process;
     __u64 inherited_peak; /* what the process had before its first exec, which the kernel keeps counting */
     __u64 minor_faults, major_faults; /* the thread's own counts, when it last left a CPU */
+    struct open_fault fault;
     bool awaits_exec;
+    bool owns_pages; /* in a leader: the process has not forked since its exec */
 };
 
 /* By the address of the task, which holds until sched_process_free. */

@@ -235,6 +235,12 @@ row_id tasks_process_row(struct tasks *tasks, uint64_t process)
     return found ? found->row : 0;
 }
 
+uint64_t tasks_process_of(struct tasks *tasks, uint64_t thread)
+{
+    const struct thread *found = hmgetp_null(tasks->threads, thread);
+    return found ? found->process : 0;
+}
+
 row_id tasks_thread_row(struct tasks *tasks, uint64_t thread)
 {
     const struct thread *found = hmgetp_null(tasks->threads, thread);

@@ -30,6 +30,7 @@ struct live_process {
 struct live_process *tasks_live_processes(struct tasks *tasks);
 /* 0 if the process or the thread is not known. */
 row_id tasks_process_row(struct tasks *tasks, uint64_t process);
+uint64_t tasks_process_of(struct tasks *tasks, uint64_t thread);
 row_id tasks_thread_row(struct tasks *tasks, uint64_t thread);
 /* Says that the thread was active in this interval, and gives its last sample of memory. */
 void tasks_note_activity(struct tasks *tasks, uint64_t thread, const struct memory_sample *memory);

@@ -1,0 +1,8 @@
+/* The recording's stacks as a report's frames. Each is read when it is first asked for. */
+#pragma once
+
+#include "analysis/view.h"
+
+void stacks_free(struct stacks *stacks);
+/* NULL for the id 0. The frames belong to the report. */
+const struct frame *analysis_stack(struct analysis *analysis, int64_t id);

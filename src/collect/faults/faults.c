@@ -1,0 +1,150 @@
+/* The faults collector: hooks each CPU's fault events, and hands the batches on to be summed. */
+#include "collect/faults/tally.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "collect/probes/object.h"
+#include "collect/probes/probes.h"
+#include "system/files.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+enum { KERNEL_TELLS_ACCESS = true };
+#else
+enum { KERNEL_TELLS_ACCESS = false };
+#endif
+
+struct faults {
+    struct collect_context *context;
+    struct probes_bpf *object;
+    struct fault_tally *tally;
+    struct cpus hooked;
+    struct hook {
+        int cpu;
+        struct bpf_link *link;
+    } * hooks; /* array */
+    uint64_t lost_so_far;
+};
+
+static void *create(struct collect_context *context)
+{
+    struct faults *faults = NEW(faults);
+    *faults = (struct faults){context, probes_object(context->probes), fault_tally_create(context)};
+    return faults;
+}
+
+static void destroy(void *self)
+{
+    struct faults *faults = self;
+    ARRAY_EACH(hook, faults->hooks)
+        bpf_link__destroy(hook->link);
+    arrfree(faults->hooks);
+    fault_tally_free(faults->tally);
+    free(faults);
+}
+
+static void take_batch(void *self, const void *record, size_t size)
+{
+    const struct fault_batch *batch = record;
+    for (uint32_t i = 0; i < batch->count; i++)
+        fault_tally_add(((struct faults *)self)->tally, &batch->faults[i]);
+}
+
+/* The signs of swap and of NUMA balancing cost each fault a little, so they are read only where they can be. */
+static struct faults_settings read_settings(void)
+{
+    AUTO_FREE char *memory = system_read("/proc/meminfo");
+    int64_t swap_kib = 0, balancing = 0, huge_bytes = 2 * MIB;
+    keyed_integer(memory, "SwapTotal", &swap_kib);
+    system_read_integer(&balancing, "/proc/sys/kernel/numa_balancing");
+    system_read_integer(&huge_bytes, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    return (struct faults_settings){swap_kib > 0, balancing > 0, huge_bytes};
+}
+
+static bool configure(void *self)
+{
+    struct faults *faults = self;
+    struct probes_bpf *object = faults->object;
+    probes_enable(faults->context->probes, "faults_");
+    probes_on_record(faults->context->probes, RECORD_FAULTS, take_batch, faults);
+    object->rodata->faults_settings = read_settings();
+    bpf_program__set_autoload(object->progs.faults_told_user, KERNEL_TELLS_ACCESS);
+    bpf_program__set_autoload(object->progs.faults_told_kernel, KERNEL_TELLS_ACCESS);
+    bpf_program__set_autoload(object->progs.faults_untold_entry, !KERNEL_TELLS_ACCESS);
+    bpf_program__set_autoload(object->progs.faults_swap, object->rodata->faults_settings.has_swap);
+    return true;
+}
+
+/* A CPU that has just gone offline answers ENODEV. */
+static bool hook_event(struct faults *faults, int cpu, uint64_t event, struct bpf_program *program, uint64_t signs)
+{
+    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, event, .sample_period = 1, .disabled = 1};
+    AUTO_CLOSE int fd = event_open(&attr, -1, cpu);
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = signs);
+    struct bpf_link *link = fd < 0 ? NULL : bpf_program__attach_perf_event_opts(program, fd, &options);
+    if (!link)
+        return errno == ENODEV || probes_refuse(faults->context->probes, "hook page faults");
+    fd = -1; /* the link has it */
+    arrput(faults->hooks, ((struct hook){cpu, link}));
+    return true;
+}
+
+/* The events of a CPU die when it goes offline. */
+static bool follow_cpus(void *self)
+{
+    struct faults *faults = self;
+    typeof(faults->object->progs) *programs = &faults->object->progs;
+    struct cpus before = faults->hooked;
+    cpus_online(&faults->hooked);
+    for (ptrdiff_t i = arrlen(faults->hooks) - 1; i >= 0; i--) {
+        if (!cpus_has(&faults->hooked, faults->hooks[i].cpu)) {
+            bpf_link__destroy(faults->hooks[i].link);
+            arrdelswap(faults->hooks, i);
+        }
+    }
+    CPU_EACH(cpu, &faults->hooked) {
+        if (cpus_has(&before, cpu))
+            continue;
+        if (!hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, programs->faults_done, 0) ||
+            !hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, programs->faults_done, FAULT_MAJOR) ||
+            (!KERNEL_TELLS_ACCESS && !hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS, programs->faults_untold_entry, 0)))
+            return false;
+    }
+    return true;
+}
+
+static bool start(void *self)
+{
+    struct faults *faults = self;
+    faults->object->bss->faults_active = true;
+    recording_set_integer(faults->context->recording, "faults.each", faults->context->settings->each_fault);
+    return true;
+}
+
+static bool end_interval(void *self, bool last, const struct command_end *end)
+{
+    struct faults *faults = self;
+    faults->object->bss->faults_active = !last;
+    if (!probes_run_everywhere(faults->object->progs.faults_flush))
+        return false;
+    probes_dispatch(faults->context->probes);
+    fault_tally_write(faults->tally);
+    uint64_t lost = faults->object->bss->faults_lost;
+    recording_add_lost(faults->context->recording, "events", lost - faults->lost_so_far);
+    faults->lost_so_far = lost;
+    return true;
+}
+
+const struct collector FAULTS_COLLECTOR = {
+    .name = "faults",
+    .uses_bpf = true,
+    .create = create,
+    .configure = configure,
+    .attach = follow_cpus,
+    .start = start,
+    .poll = follow_cpus,
+    .end_interval = end_interval,
+    .destroy = destroy,
+};

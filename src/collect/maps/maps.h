@@ -1,0 +1,12 @@
+/* The maps collector follows the target's address spaces, and unwinds the stacks that BPF programs copy. Other
+ * collectors ask it where an address lies and what the stack at a site was. */
+#pragma once
+
+#include "collect/maps/regions.h"
+
+struct maps;
+
+/* NULL if the process is not known. */
+struct address_space *maps_space(struct maps *maps, uint64_t process);
+/* The stack that was last copied at the site, or 0. */
+row_id maps_stack_at(struct maps *maps, uint64_t site);

@@ -1,0 +1,1 @@
+sources += files('files.c', 'maps.c', 'regions.c')

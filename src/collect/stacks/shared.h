@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What BPF programs send of a user stack. A site is a process, an instruction and a depth of stack. Events
+ * name only their site; now and then the stack there is copied, and stands for the events that follow. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    STACK_BYTES_MAX = 128 << 10,
+    STACK_REGISTER_WORDS = 34, /* room for the start of any architecture's struct pt_regs */
+    STACK_SITES_PER_CPU = 8192,
+};
+
+struct stack_record {
+    __u32 type, unused;
+    __u64 time_ns, process, site;
+    __u64 registers[STACK_REGISTER_WORDS];
+    __u8 bytes[]; /* from the stack pointer upward */
+};
+_Static_assert(sizeof(struct stack_record) == 304, "both sides must agree");

@@ -1,0 +1,97 @@
+#include "collect/stacks/store.h"
+
+#include "base/array.h"
+#include "recording/query.h"
+
+enum { NODES_MAX = 2 << 20, INLINED_MAX = 64 };
+enum { CALLER_NONE = 0, CALLER_CUT = -1 };
+
+struct node_key {
+    struct code_place place;
+    row_id caller;
+};
+
+/* An entry's row has the id of its place in the map, plus 1. */
+struct stack_store {
+    struct recording *recording;
+    struct {
+        struct module *key;
+    } * modules;
+    struct {
+        struct code_place key;
+    } * places;
+    struct {
+        struct node_key key;
+    } * nodes;
+    ptrdiff_t named; /* how many places have their rows */
+};
+
+struct stack_store *stack_store_create(struct recording *recording)
+{
+    struct stack_store *store = NEW(store);
+    store->recording = recording;
+    return store;
+}
+
+void stack_store_free(struct stack_store *store)
+{
+    if (!store)
+        return;
+    hmfree(store->modules);
+    hmfree(store->places);
+    hmfree(store->nodes);
+    free(store);
+}
+
+static row_id add_node(struct stack_store *store, struct node_key key)
+{
+    ptrdiff_t index = hmgeti(store->nodes, key);
+    if (index >= 0)
+        return index + 1;
+    if (hmlen(store->nodes) >= NODES_MAX)
+        return 0;
+    hmputs(store->nodes, (typeof(*store->nodes)){key});
+    hmputs(store->places, (typeof(*store->places)){key.place});
+    EXECUTE(store->recording, "INSERT INTO stacks VALUES (?, ?, ?, ?)", AS_INTEGER(hmlen(store->nodes)),
+            key.caller > 0 ? AS_INTEGER(key.caller) : AS_NULL, AS_INTEGER(hmgeti(store->places, key.place) + 1),
+            AS_INTEGER(key.caller == CALLER_CUT));
+    return hmlen(store->nodes);
+}
+
+row_id stack_store_add(struct stack_store *store, const struct unwound *stack)
+{
+    row_id node = stack->complete ? CALLER_NONE : CALLER_CUT;
+    for (int i = stack->depth - 1; i >= 0; i--)
+        if (!(node = add_node(store, (struct node_key){stack->places[i], node})))
+            return 0;
+    return stack->depth ? node : 0;
+}
+
+static row_id module_row(struct stack_store *store, struct module *module)
+{
+    if (hmgeti(store->modules, module) < 0) {
+        hmputs(store->modules, (typeof(*store->modules)){module});
+        EXECUTE(store->recording, "INSERT INTO modules VALUES (?, ?, ?)", AS_INTEGER(hmlen(store->modules)),
+                AS_TEXT(module_path(module)), AS_TEXT(module_build_id(module)));
+    }
+    return hmgeti(store->modules, module) + 1;
+}
+
+static void name_place(struct stack_store *store, row_id id, struct code_place place)
+{
+    EXECUTE(store->recording, "INSERT INTO places VALUES (?, ?, ?)", AS_INTEGER(id),
+            place.module ? AS_INTEGER(module_row(store, place.module)) : AS_NULL,
+            AS_INTEGER(place.module ? module_address(place.module, place.offset) : place.offset));
+    struct source_frame frames[INLINED_MAX];
+    int count = place.module ? module_describe(place.module, place.offset, frames, INLINED_MAX) : 0;
+    for (int depth = 0; depth < count; depth++)
+        EXECUTE(store->recording, "INSERT INTO frames VALUES (?, ?, ?, ?, nullif(?, 0))", AS_INTEGER(id),
+                AS_INTEGER(depth), AS_TEXT(frames[depth].function), AS_TEXT(frames[depth].file),
+                AS_INTEGER(frames[depth].line));
+}
+
+void stack_store_name_places(struct stack_store *store)
+{
+    for (; store->named < hmlen(store->places); store->named++)
+        name_place(store, store->named + 1, store->places[store->named].key);
+}

@@ -1,0 +1,15 @@
+/* Stacks as rows of the recording. Each is stored once, as a path in a tree of callers. Looking up a name can
+ * take tens of milliseconds, so places are named in a step of their own. */
+#pragma once
+
+#include "recording/writer.h"
+#include "symbols/unwind.h"
+
+struct stack_store;
+
+struct stack_store *stack_store_create(struct recording *recording);
+void stack_store_free(struct stack_store *store);
+/* 0 for an empty stack, and when the store is full. */
+row_id stack_store_add(struct stack_store *store, const struct unwound *stack);
+/* Call it before each interval ends. */
+void stack_store_name_places(struct stack_store *store);
