@@ -97,7 +97,7 @@ static struct report *count_walk(struct request *request, const char *pattern, i
         .settings.simulate.enabled = simulate,
         .engine = simulate ? ENGINE_AUTO : ENGINE_PERF,
     };
-    plan.collectors[0] = plan_counters(&plan);
+    plan_add_counters(&plan);
     AUTO(recording) recording = self ? recording_create(NULL) : NULL;
     struct run_outcome outcome = {0};
     bool ran = recording && run_execute(&plan, recording, &outcome);
