@@ -13,8 +13,9 @@ static const struct {
     const char *tables; /* each after a space */
 } VIEWS[] = {
     {view_totals, " totals run machine lost"},
-    {view_faults, " fault_sites fault_mappings fault_causes fault_threads fault_histogram fault_timeline fault_grid"
-" fault_events page_orders"},
+    {view_faults,
+     " fault_sites fault_mappings fault_causes fault_threads fault_histogram fault_timeline fault_grid"
+     " fault_events page_orders"},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
 };

@@ -36,8 +36,9 @@ static char *find_churn(const struct evidence *e, double *savable)
     if (e->maps < 4)
         return xasprintf("Pages of %s are given back and touched again: %s faults on at most %s", e->mapping,
                          COUNT(e->count), BYTES(e->peak_bytes));
-    return xasprintf("%s is mapped, touched and unmapped over and over: %s times, with %s faults on at most %s at once",
-                     e->mapping, COUNT(e->maps), COUNT(e->count), BYTES(e->peak_bytes));
+    return xasprintf(
+        "%s is mapped, touched and unmapped over and over: %s times, with %s faults on at most %s at once",
+        e->mapping, COUNT(e->maps), COUNT(e->count), BYTES(e->peak_bytes));
 }
 
 static char *find_scatter(const struct evidence *e, double *savable)
@@ -46,7 +47,8 @@ static char *find_scatter(const struct evidence *e, double *savable)
         e->count < 2000 || e->jumps < e->count / 3 * 2)
         return NULL;
     return xasprintf("%s faults are scattered over the %s of %s, %.0f%% of them far from the ones before",
-                     COUNT(e->count), BYTES(e->largest_bytes), e->mapping, 100.0 * (double)e->jumps / (double)e->count);
+                     COUNT(e->count), BYTES(e->largest_bytes), e->mapping,
+                     100.0 * (double)e->jumps / (double)e->count);
 }
 
 static char *find_small_pages(const struct evidence *e, double *savable)
@@ -91,24 +93,31 @@ static const struct {
      "keep the memory and use it again. If malloc gives it back, raise its limits: "
      "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824"},
     {"fault-scattered", find_scatter,
-     "if most of it is needed in the end, bring it in at once (MAP_POPULATE) or in huge pages (MADV_HUGEPAGE). If "
+     "if most of it is needed in the end, bring it in at once (MAP_POPULATE) or in huge pages "
+     "(MADV_HUGEPAGE). If "
      "little is, pack the data closer, or sort the accesses."},
     {"fault-small-pages", find_small_pages,
-     "ask for huge pages with madvise(MADV_HUGEPAGE), or for malloc with GLIBC_TUNABLES=glibc.malloc.hugetlb=1; or "
+     "ask for huge pages with madvise(MADV_HUGEPAGE), or for malloc with "
+     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1; or "
      "prefault it with MAP_POPULATE or MADV_POPULATE_WRITE. The pages must still be cleared."},
     {"fault-major", find_disk_reads,
-     "read ahead with madvise(MADV_WILLNEED) or MAP_POPULATE, or leave more memory for the page cache. A second "
+     "read ahead with madvise(MADV_WILLNEED) or MAP_POPULATE, or leave more memory for the page cache. A "
+     "second "
      "run shows whether the cache was merely cold."},
     {"fault-swap", find_swapping,
      "give the machine or the cgroup more memory, make the data smaller, or mlock what must stay."},
     {"fault-fork-copy", find_fork_copies,
-     "start programs with posix_spawn, use threads, or keep what is written apart from what the processes share."},
+     "start programs with posix_spawn, use threads, or keep what is written apart from what the processes "
+     "share."},
 };
 
 static const char CANDIDATE_REGIONS[] =
-    "WITH cpu AS (SELECT process_id, sum(value) AS ns FROM thread_counts JOIN threads ON threads.id = thread_id "
-    "  WHERE interval_id BETWEEN ?1 AND ?2 AND counter_id = (SELECT id FROM counters WHERE name = 'cpu_ns') GROUP BY 1), "
-    "sums AS (SELECT region_id, cause, sum(count) AS count, sum(count * is_major) AS major, sum(jumps) AS jumps, "
+    "WITH cpu AS (SELECT process_id, sum(value) AS ns FROM thread_counts JOIN threads ON threads.id = "
+    "thread_id "
+    "  WHERE interval_id BETWEEN ?1 AND ?2 AND counter_id = (SELECT id FROM counters WHERE name = 'cpu_ns') "
+    "GROUP BY 1), "
+    "sums AS (SELECT region_id, cause, sum(count) AS count, sum(count * is_major) AS major, sum(jumps) AS "
+    "jumps, "
     "  sum(total_ns) AS ns, sum(total_ns * is_major) AS waited_ns" FAULTS_IN_PERIOD " GROUP BY 1, 2) "
     "SELECT region_id, cause, kind = 'file', count, major, jumps, sums.ns, "
     "  count * (SELECT value FROM facts WHERE key = 'machine.page_bytes'), maps, largest_bytes, peak_bytes, "
@@ -120,9 +129,11 @@ static struct evidence read_evidence(struct query *row)
 {
     struct evidence evidence = {CAUSE_OTHER, query_integer(row, 2)};
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
-        evidence.cause = strcmp(cause_name(cause), query_text(row, 1)) ? evidence.cause : (enum fault_cause)cause;
-    int64_t *fields[] = {&evidence.count, &evidence.major, &evidence.jumps, &evidence.total_ns,
-                         &evidence.touched_bytes, &evidence.maps, &evidence.largest_bytes, &evidence.peak_bytes};
+        evidence.cause =
+            strcmp(cause_name(cause), query_text(row, 1)) ? evidence.cause : (enum fault_cause)cause;
+    int64_t *fields[] = {&evidence.count,         &evidence.major,         &evidence.jumps,
+                         &evidence.total_ns,      &evidence.touched_bytes, &evidence.maps,
+                         &evidence.largest_bytes, &evidence.peak_bytes};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         *fields[i] = query_integer(row, 3 + (int)i);
     return evidence;
@@ -130,10 +141,11 @@ static struct evidence read_evidence(struct query *row)
 
 static const struct frame *costliest_stack(struct analysis *analysis, struct query *row)
 {
-    return analysis_stack(analysis, EXECUTE(analysis->recording,
-                                            "SELECT stack_id" FAULTS_IN_PERIOD " AND region_id = ?3 AND cause = ?4 "
-                                            "GROUP BY 1 ORDER BY sum(total_ns) DESC LIMIT 1",
-                                            PERIOD(analysis), AS_INTEGER(query_integer(row, 0)), AS_TEXT(query_text(row, 1))));
+    return analysis_stack(
+        analysis, EXECUTE(analysis->recording,
+                          "SELECT stack_id" FAULTS_IN_PERIOD " AND region_id = ?3 AND cause = ?4 "
+                          "GROUP BY 1 ORDER BY sum(total_ns) DESC LIMIT 1",
+                          PERIOD(analysis), AS_INTEGER(query_integer(row, 0)), AS_TEXT(query_text(row, 1))));
 }
 
 static void judge(struct analysis *analysis, struct query *row, int told[COUNT_OF(RULES)])
@@ -154,8 +166,8 @@ static void judge(struct analysis *analysis, struct query *row, int told[COUNT_O
     text_append(&text, ". They take %.0f%% of the time of %s; up to %s could be saved.", share * 100,
                 query_text(row, 12), format_quantity((double)saving_ns, UNIT_NS).text);
     struct finding *finding = report_add_finding(analysis->report, RULES[which].id,
-                                                 share >= WARNING_SHARE ? SEVERITY_WARNING : SEVERITY_INFO, text,
-                                                 RULES[which].advice);
+                                                 share >= WARNING_SHARE ? SEVERITY_WARNING : SEVERITY_INFO,
+                                                 text, RULES[which].advice);
     finding->saving_ns = saving_ns;
     finding->stack = costliest_stack(analysis, row);
 }
@@ -163,8 +175,9 @@ static void judge(struct analysis *analysis, struct query *row, int told[COUNT_O
 void add_fault_findings(struct analysis *analysis)
 {
     int told[COUNT_OF(RULES)] = {0};
-    AUTO(query) row = QUERY(analysis->recording, CANDIDATE_REGIONS, PERIOD(analysis), AS_INTEGER(LEAST_NS),
-                            AS_INTEGER(CANDIDATES));
+    AUTO(query)
+    row = QUERY(analysis->recording, CANDIDATE_REGIONS, PERIOD(analysis), AS_INTEGER(LEAST_NS),
+                AS_INTEGER(CANDIDATES));
     while (query_next(row))
         judge(analysis, row, told);
 }

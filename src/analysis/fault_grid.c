@@ -11,7 +11,8 @@ enum { COLUMNS_MOST = 128, WIDTH_LEAST_NS = 1 << 20, REGIONS_SHOWN = 12 };
 static int64_t column_width_ns(const struct analysis *analysis)
 {
     int64_t width = EXECUTE(analysis->recording, "SELECT max(width_ns)" CELLS, PERIOD(analysis));
-    for (width = MAX(MIN(width, INT64_C(1) << 56), WIDTH_LEAST_NS); (analysis->end_ns - analysis->start_ns) / width >= COLUMNS_MOST;)
+    for (width = MAX(MIN(width, INT64_C(1) << 56), WIDTH_LEAST_NS);
+         (analysis->end_ns - analysis->start_ns) / width >= COLUMNS_MOST;)
         width *= 2;
     return width;
 }
@@ -36,20 +37,24 @@ static void add_timeline(struct analysis *analysis, int64_t width_ns)
 {
     struct table *table = add_table(analysis, "fault_timeline", "Faults over time",
                                     &(struct column){"cause", NULL, UNIT_NONE, RANK_ALWAYS}, 1);
-    AUTO(query) query = QUERY(analysis->recording, "SELECT " SHARED_CELLS ", cause" CELLS " GROUP BY 1, cause",
-                              PERIOD(analysis), AS_INTEGER(width_ns));
+    AUTO(query)
+    query = QUERY(analysis->recording, "SELECT " SHARED_CELLS ", cause" CELLS " GROUP BY 1, cause",
+                  PERIOD(analysis), AS_INTEGER(width_ns));
     while (query_next(query))
         for (int column = 0; column < table_column_count(table); column++)
             table_add_cell(table, query_cell(query, column));
 }
 
-static void add_region_cells(struct analysis *analysis, struct table *table, int64_t width_ns, struct query *region)
+static void add_region_cells(struct analysis *analysis, struct table *table, int64_t width_ns,
+                             struct query *region)
 {
     AUTO_FREE char *label = region_label(analysis, query_integer(region, 0), NULL);
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT " SHARED_CELLS ", offset_bytes / ?5 * ?5, ?5" CELLS " AND region_id = ?4 GROUP BY 1, 5",
-                              PERIOD(analysis), AS_INTEGER(width_ns), AS_INTEGER(query_integer(region, 0)),
-                              AS_INTEGER(query_integer(region, 1)));
+    AUTO(query)
+    query =
+        QUERY(analysis->recording,
+              "SELECT " SHARED_CELLS ", offset_bytes / ?5 * ?5, ?5" CELLS " AND region_id = ?4 GROUP BY 1, 5",
+              PERIOD(analysis), AS_INTEGER(width_ns), AS_INTEGER(query_integer(region, 0)),
+              AS_INTEGER(query_integer(region, 1)));
     while (query_next(query)) {
         for (int column = 0; column < 6; column++)
             table_add_cell(table, query_cell(query, column));
@@ -66,12 +71,14 @@ static void add_grid(struct analysis *analysis, int64_t width_ns)
                                             {"pid", NULL, UNIT_NONE, 5},
                                             {"mapping_address"},
                                             {"mapping", NULL, UNIT_NONE, RANK_ALWAYS}};
-    struct table *table = add_table(analysis, "fault_grid", "Faults by address and time", columns, COUNT_OF(columns));
-    AUTO(query) region = QUERY(analysis->recording,
-                               "SELECT region_id, max(size_bytes), pid, address FROM fault_cells "
-                               "JOIN regions r ON r.id = region_id LEFT JOIN processes p ON p.id = process_id "
-                               "WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY 1 ORDER BY sum(count) DESC LIMIT ?3",
-                               PERIOD(analysis), AS_INTEGER(REGIONS_SHOWN));
+    struct table *table =
+        add_table(analysis, "fault_grid", "Faults by address and time", columns, COUNT_OF(columns));
+    AUTO(query)
+    region = QUERY(analysis->recording,
+                   "SELECT region_id, max(size_bytes), pid, address FROM fault_cells "
+                   "JOIN regions r ON r.id = region_id LEFT JOIN processes p ON p.id = process_id "
+                   "WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY 1 ORDER BY sum(count) DESC LIMIT ?3",
+                   PERIOD(analysis), AS_INTEGER(REGIONS_SHOWN));
     while (query_next(region))
         add_region_cells(analysis, table, width_ns, region);
 }

@@ -19,8 +19,9 @@ static const struct column SUM_COLUMNS[] = {
 
 char *region_label(struct analysis *analysis, int64_t region, const char *section)
 {
-    AUTO(query) query =
-        QUERY(analysis->recording, "SELECT kind, path, stack_id FROM regions WHERE id = ?", AS_INTEGER(region));
+    AUTO(query)
+    query = QUERY(analysis->recording, "SELECT kind, path, stack_id FROM regions WHERE id = ?",
+                  AS_INTEGER(region));
     if (!query_next(query))
         return xstrdup("[unknown]");
     const char *kind = query_text(query, 0);
@@ -58,14 +59,16 @@ struct unseen {
 static struct unseen count_unseen(const struct analysis *analysis, int64_t seen, int64_t seen_major)
 {
     const struct table *totals = analysis->report->totals;
-    int64_t major = table_get(totals, 0, "major_faults").integer, all = major + table_get(totals, 0, "minor_faults").integer;
+    int64_t major = table_get(totals, 0, "major_faults").integer,
+            all = major + table_get(totals, 0, "minor_faults").integer;
     int64_t count = MAX(all - seen - table_get(analysis->report->lost, 0, "events").integer, 0);
     return (struct unseen){count, MIN(MAX(major - seen_major, 0), count)};
 }
 
 static void add_unseen_sums(struct table *table, struct unseen unseen)
 {
-    const struct cell cells[] = {cell_integer(unseen.count), cell_integer(unseen.major), cell_null(), cell_null()};
+    const struct cell cells[] = {cell_integer(unseen.count), cell_integer(unseen.major), cell_null(),
+                                 cell_null()};
     for (size_t i = 0; i < COUNT_OF(cells); i++)
         table_add_cell(table, cells[i]);
 }
@@ -74,7 +77,8 @@ static void add_unseen_sums(struct table *table, struct unseen unseen)
 static const char SITES[] =
     "SELECT sum(count), sum(count * is_major), sum(total_ns), max(max_ns), cause, "
     "  iif(min(pid) = max(pid), pid, NULL), p.name, region_id, section, c.stack_id "
-    "FROM fault_counts c LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = t.process_id "
+    "FROM fault_counts c LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = "
+    "t.process_id "
     "LEFT JOIN regions r ON r.id = region_id WHERE interval_id BETWEEN ?1 AND ?2 "
     "GROUP BY p.name, c.stack_id, kind, path, r.stack_id, section, cause ORDER BY 3 DESC";
 
@@ -82,8 +86,8 @@ static const char SITES[] =
 static int64_t add_sites(struct analysis *analysis, struct unseen unseen)
 {
     static const struct column columns[] = {
-        {"cause", NULL, UNIT_NONE, 2},          {"pid", NULL, UNIT_NONE, 6},
-        {"name", "process", UNIT_NONE, 5},      {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"cause", NULL, UNIT_NONE, 2},           {"pid", NULL, UNIT_NONE, 6},
+        {"name", "process", UNIT_NONE, 5},       {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
         {"stack", NULL, UNIT_NONE, RANK_ALWAYS}, {"stack_complete"},
     };
     struct table *table = report_add_table(analysis->report, "fault_sites", "Faults by stack");
@@ -119,16 +123,24 @@ static const char MAPPINGS[] =
 static void add_mappings(struct analysis *analysis, struct table *table, struct unseen unseen)
 {
     static const struct column columns[] = {
-        {"pid", NULL, UNIT_NONE, 5}, {"name"}, {"kind"}, {"path"}, {"section"},
-        {"maps", "times mapped", UNIT_COUNT, 6}, {"size_bytes", "size", UNIT_BYTES, 2},
-        {"address"}, {"mapping", NULL, UNIT_NONE, RANK_ALWAYS}, {"stack"},
+        {"pid", NULL, UNIT_NONE, 5},
+        {"name"},
+        {"kind"},
+        {"path"},
+        {"section"},
+        {"maps", "times mapped", UNIT_COUNT, 6},
+        {"size_bytes", "size", UNIT_BYTES, 2},
+        {"address"},
+        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"stack"},
     };
     table_add_columns(table, columns, COUNT_OF(columns));
     table->rows_in_text = 8;
     AUTO(query) query = QUERY(analysis->recording, MAPPINGS, PERIOD(analysis));
     while (query_next(query)) {
         copy_cells(table, query, 0, 11);
-        table_add_cell(table, query_is_null(query, 11) ? cell_null() : cell_address(query_integer(query, 11)));
+        table_add_cell(table,
+                       query_is_null(query, 11) ? cell_null() : cell_address(query_integer(query, 11)));
         add_label(table, analysis, query_integer(query, 12), query_optional_text(query, 8));
         table_add_cell(table, cell_stack(analysis_stack(analysis, query_integer(query, 13))));
     }
@@ -137,10 +149,11 @@ static void add_mappings(struct analysis *analysis, struct table *table, struct 
 /* For all causes if `cause` is NULL. */
 static void read_latencies(const struct analysis *analysis, const char *cause, struct histogram *histogram)
 {
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT low_ns, count FROM fault_latencies WHERE interval_id BETWEEN ?1 AND ?2 "
-                              "AND cause = coalesce(?3, cause)",
-                              PERIOD(analysis), AS_TEXT(cause));
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT low_ns, count FROM fault_latencies WHERE interval_id BETWEEN ?1 AND ?2 "
+                  "AND cause = coalesce(?3, cause)",
+                  PERIOD(analysis), AS_TEXT(cause));
     *histogram = (struct histogram){0};
     while (query_next(query))
         histogram->counts[histogram_bucket(query_integer(query, 0))] += query_integer(query, 1);
@@ -148,8 +161,9 @@ static void read_latencies(const struct analysis *analysis, const char *cause, s
 
 static struct cell quantile_cell(const struct histogram *histogram, double rank, struct cell longest)
 {
-    return longest.type == CELL_INTEGER ? cell_integer(MIN((int64_t)histogram_quantile(histogram, rank), longest.integer))
-                                        : cell_null();
+    return longest.type == CELL_INTEGER
+               ? cell_integer(MIN((int64_t)histogram_quantile(histogram, rank), longest.integer))
+               : cell_null();
 }
 
 #define BY_ACCESS(name) "iif(count(access), sum(count * (access IS '" name "')), NULL)"
@@ -157,14 +171,16 @@ static struct cell quantile_cell(const struct histogram *histogram, double rank,
 static void add_causes(struct analysis *analysis, struct table *table, struct unseen unseen)
 {
     static const struct column columns[] = {
-        {"reads", NULL, UNIT_COUNT, 6},   {"writes", NULL, UNIT_COUNT, 6}, {"executes", NULL, UNIT_COUNT, 7},
-        {"p50_ns", "median", UNIT_NS, 2}, {"p99_ns", "p99", UNIT_NS, 2},   {"cause", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"reads", NULL, UNIT_COUNT, 6},    {"writes", NULL, UNIT_COUNT, 6},
+        {"executes", NULL, UNIT_COUNT, 7}, {"p50_ns", "median", UNIT_NS, 2},
+        {"p99_ns", "p99", UNIT_NS, 2},     {"cause", NULL, UNIT_NONE, RANK_ALWAYS},
     };
     table_add_columns(table, columns, COUNT_OF(columns));
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT " FAULT_SUMS ", " BY_ACCESS("read") ", " BY_ACCESS("write") ", " BY_ACCESS("execute")
-                              ", cause" FAULTS_IN_PERIOD " GROUP BY cause ORDER BY 3 DESC",
-                              PERIOD(analysis));
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT " FAULT_SUMS ", " BY_ACCESS("read") ", " BY_ACCESS("write") ", " BY_ACCESS(
+                      "execute") ", cause" FAULTS_IN_PERIOD " GROUP BY cause ORDER BY 3 DESC",
+                  PERIOD(analysis));
     while (query_next(query)) {
         struct histogram histogram;
         AUTO_FREE char *cause = xstrdup(query_text(query, 7));
@@ -184,15 +200,17 @@ static void add_causes(struct analysis *analysis, struct table *table, struct un
 
 static void add_threads(struct analysis *analysis, struct table *table, struct unseen unseen)
 {
-    static const struct column columns[] = {
-        {"pid", NULL, UNIT_NONE, RANK_ALWAYS}, {"tid", NULL, UNIT_NONE, RANK_ALWAYS}, {"name", NULL, UNIT_NONE, RANK_ALWAYS}};
+    static const struct column columns[] = {{"pid", NULL, UNIT_NONE, RANK_ALWAYS},
+                                            {"tid", NULL, UNIT_NONE, RANK_ALWAYS},
+                                            {"name", NULL, UNIT_NONE, RANK_ALWAYS}};
     table_add_columns(table, columns, COUNT_OF(columns));
     table->rows_in_text = 8;
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT " FAULT_SUMS ", pid, tid, t.name FROM fault_counts "
-                              "LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = process_id "
-                              "WHERE interval_id BETWEEN ? AND ? GROUP BY thread_id ORDER BY 3 DESC",
-                              PERIOD(analysis));
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT " FAULT_SUMS ", pid, tid, t.name FROM fault_counts "
+                  "LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = process_id "
+                  "WHERE interval_id BETWEEN ? AND ? GROUP BY thread_id ORDER BY 3 DESC",
+                  PERIOD(analysis));
     while (query_next(query))
         copy_cells(table, query, 0, table_column_count(table));
     table->hidden_in_text |= table_row_count(table) < 2;
@@ -224,19 +242,26 @@ static void add_histogram(struct analysis *analysis, const struct histogram *his
 static void add_events(struct analysis *analysis)
 {
     static const struct column columns[] = {
-        {"time_ns", "at", UNIT_NS, RANK_ALWAYS}, {"pid"}, {"tid", NULL, UNIT_NONE, 4},
-        {"latency_ns", "time", UNIT_NS, RANK_ALWAYS, .is_weight = true}, {"cause", NULL, UNIT_NONE, 2},
-        {"access", NULL, UNIT_NONE, 3}, {"is_major"}, {"address", NULL, UNIT_NONE, RANK_ALWAYS},
-        {"place"}, {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"time_ns", "at", UNIT_NS, RANK_ALWAYS},
+        {"pid"},
+        {"tid", NULL, UNIT_NONE, 4},
+        {"latency_ns", "time", UNIT_NS, RANK_ALWAYS, .is_weight = true},
+        {"cause", NULL, UNIT_NONE, 2},
+        {"access", NULL, UNIT_NONE, 3},
+        {"is_major"},
+        {"address", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"place"},
+        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
     };
     struct table *table = report_add_table(analysis->report, "fault_events", "Each fault");
     table_add_columns(table, columns, COUNT_OF(columns));
     table->whole_in_text = true;
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT time_ns, pid, tid, latency_ns, cause, access, is_major, address, stack_id, "
-                              "region_id, section FROM fault_events LEFT JOIN threads t ON t.id = thread_id "
-                              "LEFT JOIN processes p ON p.id = process_id WHERE interval_id BETWEEN ? AND ? ORDER BY 1",
-                              PERIOD(analysis));
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT time_ns, pid, tid, latency_ns, cause, access, is_major, address, stack_id, "
+                  "region_id, section FROM fault_events LEFT JOIN threads t ON t.id = thread_id "
+                  "LEFT JOIN processes p ON p.id = process_id WHERE interval_id BETWEEN ? AND ? ORDER BY 1",
+                  PERIOD(analysis));
     while (query_next(query)) {
         const struct frame *stack = analysis_stack(analysis, query_integer(query, 8));
         AUTO_FREE char *place = stack ? frame_describe(stack_blame(stack)) : NULL;
@@ -256,10 +281,12 @@ static void add_page_orders(struct analysis *analysis)
                                             {"frees", NULL, UNIT_COUNT, RANK_ALWAYS}};
     struct table *table = report_add_table(analysis->report, "page_orders", "Pages by order");
     table_add_columns(table, columns, COUNT_OF(columns));
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT page_order, (SELECT value FROM facts WHERE key = 'machine.page_bytes') << page_order, "
-                              "sum(allocations), sum(frees) FROM page_counts WHERE interval_id BETWEEN ? AND ? GROUP BY 1",
-                              PERIOD(analysis));
+    AUTO(query)
+    query =
+        QUERY(analysis->recording,
+              "SELECT page_order, (SELECT value FROM facts WHERE key = 'machine.page_bytes') << page_order, "
+              "sum(allocations), sum(frees) FROM page_counts WHERE interval_id BETWEEN ? AND ? GROUP BY 1",
+              PERIOD(analysis));
     while (query_next(query))
         copy_cells(table, query, 0, COUNT_OF(columns));
 }
@@ -269,25 +296,34 @@ static void add_total(struct report *report, struct column column, struct cell c
     column.rank = RANK_ALWAYS;
     table_add_field(report->totals, column, cell);
     report_set_source(report, column.name,
-                      cell.type == CELL_NULL ? (struct source){.reason = "there was no fault"} : (struct source){kind});
+                      cell.type == CELL_NULL ? (struct source){.reason = "there was no fault"}
+                                             : (struct source){kind});
 }
 
-static void add_totals(struct report *report, struct query *sums, const struct histogram *histogram, int64_t complete)
+static void add_totals(struct report *report, struct query *sums, const struct histogram *histogram,
+                       int64_t complete)
 {
     struct cell longest = query_is_null(sums, 3) ? cell_null() : cell_integer(query_integer(sums, 3));
     int64_t count = query_integer(sums, 0);
-    add_total(report, (struct column){"timed_faults", "faults timed", UNIT_COUNT}, cell_integer(count), SOURCE_MEASURED);
-    add_total(report, (struct column){"complete_stack_share", "with a complete stack", UNIT_SHARE, .beside = "timed_faults"},
+    add_total(report, (struct column){"timed_faults", "faults timed", UNIT_COUNT}, cell_integer(count),
+              SOURCE_MEASURED);
+    add_total(report,
+              (struct column){"complete_stack_share", "with a complete stack", UNIT_SHARE,
+                              .beside = "timed_faults"},
               cell_real((double)complete / (double)count), SOURCE_SAMPLED);
-    add_total(report, (struct column){"fault_ns", "handling time", UNIT_NS}, cell_integer(query_integer(sums, 2)), SOURCE_MEASURED);
+    add_total(report, (struct column){"fault_ns", "handling time", UNIT_NS},
+              cell_integer(query_integer(sums, 2)), SOURCE_MEASURED);
     add_total(report, (struct column){"fault_p50_ns", "median", UNIT_NS, .beside = "fault_ns"},
               quantile_cell(histogram, 0.5, longest), SOURCE_MEASURED);
     add_total(report, (struct column){"fault_p99_ns", "p99", UNIT_NS, .beside = "fault_ns"},
               quantile_cell(histogram, 0.99, longest), SOURCE_MEASURED);
-    add_total(report, (struct column){"fault_max_ns", "longest", UNIT_NS, .beside = "fault_ns"}, longest, SOURCE_MEASURED);
+    add_total(report, (struct column){"fault_max_ns", "longest", UNIT_NS, .beside = "fault_ns"}, longest,
+              SOURCE_MEASURED);
     report_set_source(report, "fault_sites.count", (struct source){SOURCE_MEASURED});
-    report_set_source(report, "fault_sites.stack",
-                      (struct source){SOURCE_SAMPLED, .note = "the instruction is exact; at a busy one, its callers are sampled"});
+    report_set_source(
+        report, "fault_sites.stack",
+        (struct source){SOURCE_SAMPLED,
+                        .note = "the instruction is exact; at a busy one, its callers are sampled"});
 }
 
 static const struct {

@@ -46,15 +46,21 @@ static const struct frame *frames_of_place(struct analysis *analysis, int64_t id
     struct frame *frames = hmget(analysis->stacks->places, id);
     if (frames)
         return frames;
-    AUTO(query) query = QUERY(analysis->recording,
-                              "SELECT function, file, path, build_id, address, line FROM places "
-                              "LEFT JOIN modules ON modules.id = module_id LEFT JOIN frames ON place_id = places.id "
-                              "WHERE places.id = ? ORDER BY depth DESC LIMIT ?",
-                              AS_INTEGER(id), AS_INTEGER(INLINED_MAX));
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT function, file, path, build_id, address, line FROM places "
+                  "LEFT JOIN modules ON modules.id = module_id LEFT JOIN frames ON place_id = places.id "
+                  "WHERE places.id = ? ORDER BY depth DESC LIMIT ?",
+                  AS_INTEGER(id), AS_INTEGER(INLINED_MAX));
     while (query_next(query)) {
-        struct frame frame = {NULL, kept_text(analysis, query, 0), kept_text(analysis, query, 1),
-                              kept_text(analysis, query, 2), kept_text(analysis, query, 3), query_integer(query, 4),
-                              (int)query_integer(query, 5), .inlined = frames != NULL};
+        struct frame frame = {NULL,
+                              kept_text(analysis, query, 0),
+                              kept_text(analysis, query, 1),
+                              kept_text(analysis, query, 2),
+                              kept_text(analysis, query, 3),
+                              query_integer(query, 4),
+                              (int)query_integer(query, 5),
+                              .inlined = frames != NULL};
         arrput(frames, frame);
     }
     if (!frames)
@@ -89,8 +95,9 @@ const struct frame *analysis_stack(struct analysis *analysis, int64_t id)
     AUTO_ARRAY struct node *unread = NULL;
     const struct frame *stack = NULL;
     while (id > 0 && arrlen(unread) < DEPTH_MAX && !(stack = hmget(analysis->stacks->by_id, id))) {
-        AUTO(query) query =
-            QUERY(analysis->recording, "SELECT caller_id, place_id, is_cut FROM stacks WHERE id = ?", AS_INTEGER(id));
+        AUTO(query)
+        query = QUERY(analysis->recording, "SELECT caller_id, place_id, is_cut FROM stacks WHERE id = ?",
+                      AS_INTEGER(id));
         if (!query_next(query))
             break;
         int64_t caller = query_integer(query, 0);

@@ -14,7 +14,7 @@ struct finding {
     enum severity severity;
     char *text, *advice;
     const struct frame *stack; /* or NULL */
-    int64_t saving_ns; /* the most that the advice could save, or 0 if that is not known */
+    int64_t saving_ns;         /* the most that the advice could save, or 0 if that is not known */
 };
 
 struct named_source {

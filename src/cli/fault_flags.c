@@ -7,7 +7,8 @@ enum { OPTION_EACH = 0x100, OPTION_PAGES, OPTION_WORKING_SET, OPTION_DEBUGINFOD 
 static const struct argp_option OPTIONS[] = {
     {"each", OPTION_EACH, NULL, 0, "List single faults, with time, address and latency"},
     {"pages", OPTION_PAGES, NULL, 0, "Count page allocations and frees by order (each fault costs more)"},
-    {"working-set", OPTION_WORKING_SET, NULL, 0, "Measure the memory used in each interval (clears accessed bits)"},
+    {"working-set", OPTION_WORKING_SET, NULL, 0,
+     "Measure the memory used in each interval (clears accessed bits)"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Fetch missing symbols from the servers in DEBUGINFOD_URLS"},
     {0},
 };

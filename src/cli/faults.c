@@ -22,5 +22,5 @@ static int faults_main(int argc, char **argv)
     return measure(&measurement);
 }
 
-const struct command FAULTS_COMMAND = {"faults", "where and when page faults happen, and what they cost", &ARGP,
-                                       faults_main};
+const struct command FAULTS_COMMAND = {"faults", "where and when page faults happen, and what they cost",
+                                       &ARGP, faults_main};

@@ -47,7 +47,8 @@ static bool settle_collectors(struct request *request)
     struct collect_settings *settings = &request->plan.settings;
     const bool *wants = request->wants;
     if (settings->simulate.enabled && (wants[COLLECT_COUNTERS] || wants[COLLECT_FAULTS]))
-        return fail_usage("under simulation, real counters would be Valgrind's. Record the two in separate runs");
+        return fail_usage(
+            "under simulation, real counters would be Valgrind's. Record the two in separate runs");
     if (!wants[COLLECT_FAULTS] && plan_has_fault_flags(&request->plan))
         return fail_usage("the flags for faults need --collect faults");
     plan_add_counters(&request->plan);
@@ -84,7 +85,7 @@ static const struct argp ARGP = {
     .doc = "Saves a recording for `memgazer report`, which opens it on any machine.",
     .children = (const struct argp_child[]){{&TARGET_ARGP, 0, "What to measure:", 1},
                                             {&COUNTER_ARGP, 0, "What to count:", 2},
-{&FAULT_ARGP, 0, "With --collect faults:", 3},
+                                            {&FAULT_ARGP, 0, "With --collect faults:", 3},
                                             {0}},
 };
 

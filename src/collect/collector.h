@@ -17,10 +17,10 @@ struct collect_settings {
     int max_threads;  /* how many live threads BPF can follow */
     bool working_set; /* clear the pages' accessed bits in each interval, and count those set again */
     bool no_perf;     /* open no perf events: procfs and wait4 alone */
-    bool no_events; /* the counters are only a frame for other collectors: no PMU, and no page hooks */
+    bool no_events;   /* the counters are only a frame for other collectors: no PMU, and no page hooks */
     bool page_orders; /* the page hooks all the same, and by order */
-    bool each_fault; /* list faults one by one */
-    bool debuginfod; /* ask the servers of DEBUGINFOD_URLS for symbols */
+    bool each_fault;  /* list faults one by one */
+    bool debuginfod;  /* ask the servers of DEBUGINFOD_URLS for symbols */
 };
 
 /* How the command will be started. A collector's `create` may change it. */
@@ -40,7 +40,7 @@ struct collect_context {
     int64_t zero_ns;            /* time zero, likewise */
     struct probes *probes;      /* the BPF object, if a collector uses BPF */
     struct tasks *tasks;        /* the threads that BPF follows, likewise */
-    struct maps *maps; /* their address spaces and stacks, if the maps collector runs */
+    struct maps *maps;          /* their address spaces and stacks, if the maps collector runs */
     const char *bpf_failure;    /* why BPF is not in use, if it was tried */
     bool target_gone;           /* a collector sets it to end the run */
 };

@@ -110,7 +110,8 @@ static json_t *findings_value(const struct report *report)
         json_array_append_new(
             list, json_pack("{ss ss so so so so}", "id", finding->id, "severity",
                             severity_name(finding->severity), "text", text_value(finding->text), "advice",
-                            text_value(finding->advice), "stack", stack_value(finding->stack), "saving_ns", finding->saving_ns ? json_integer(finding->saving_ns) : json_null()));
+                            text_value(finding->advice), "stack", stack_value(finding->stack), "saving_ns",
+                            finding->saving_ns ? json_integer(finding->saving_ns) : json_null()));
     return list;
 }
 

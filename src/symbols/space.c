@@ -45,11 +45,13 @@ static void retire(struct space *space, struct mapping piece, uint64_t time_ns, 
     arrput(space->retired, piece);
 }
 
-void space_unmap(struct space *space, uint64_t start, uint64_t end, uint64_t time_ns, unmap_listener *listener)
+void space_unmap(struct space *space, uint64_t start, uint64_t end, uint64_t time_ns,
+                 unmap_listener *listener)
 {
     if (start >= end)
         return;
-    for (ptrdiff_t i = first_not_above(space, end - 1); i < arrlen(space->live) && space->live[i].end > start;) {
+    for (ptrdiff_t i = first_not_above(space, end - 1);
+         i < arrlen(space->live) && space->live[i].end > start;) {
         struct mapping whole = space->live[i];
         retire(space, piece_of(whole, start, end), time_ns, listener);
         arrdel(space->live, i);
@@ -78,7 +80,8 @@ const struct mapping *space_find(const struct space *space, uint64_t address, ui
         place < arrlen(space->live) && address < space->live[place].end ? &space->live[place] : NULL;
     if (live && live->since_ns <= time_ns)
         return live;
-    /* The oldest that had not yet gone. A mapping is told when its call returns, a moment after it is there. */
+    /* The oldest that had not yet gone. A mapping is told when its call returns, a moment after it is there.
+     */
     const struct mapping *found = live;
     for (ptrdiff_t i = arrlen(space->retired) - 1; i >= 0 && space->retired[i].until_ns > time_ns; i--) {
         const struct mapping *old = &space->retired[i];

@@ -26,6 +26,7 @@ typedef void unmap_listener(const struct mapping *piece);
 void space_release(struct space *space);
 /* Replaces whatever it overlaps. */
 void space_map(struct space *space, struct mapping mapping, unmap_listener *listener);
-void space_unmap(struct space *space, uint64_t start, uint64_t end, uint64_t time_ns, unmap_listener *listener);
+void space_unmap(struct space *space, uint64_t start, uint64_t end, uint64_t time_ns,
+                 unmap_listener *listener);
 /* What was at the address at that time, or NULL. It holds until the space changes. */
 const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time_ns);

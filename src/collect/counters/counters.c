@@ -37,9 +37,9 @@ struct counters {
     struct {
         uint64_t key;
         struct counts *value;
-    } * written;           /* by thread: what the recording has of its sums */
-    uint64_t *dead;        /* array of threads, to forget at the interval's end */
-    struct counts *by_cpu; /* likewise by CPU, in the order of the per-CPU map */
+    } * written;                            /* by thread: what the recording has of its sums */
+    uint64_t *dead;                         /* array of threads, to forget at the interval's end */
+    struct counts *by_cpu;                  /* likewise by CPU, in the order of the per-CPU map */
     struct order_count orders[PAGE_ORDERS]; /* likewise */
     bool last;
 };
@@ -182,7 +182,8 @@ static bool attach(void *self)
     cpu_events_open(&counters->slots);
     for (int i = 0; i < PLAIN_COUNT; i++) {
         const struct metric *metric = &METRICS[PLAIN_METRICS[i]];
-        if ((i == PLAIN_PAGES_ALLOCATED || i == PLAIN_PAGES_FREED) && !counts_pages(counters->context->settings))
+        if ((i == PLAIN_PAGES_ALLOCATED || i == PLAIN_PAGES_FREED) &&
+            !counts_pages(counters->context->settings))
             continue;
         counters->plain[i] =
             recording_add_counter(counters->context->recording,
@@ -221,8 +222,9 @@ static void write_page_orders(struct counters *counters, const struct cpu_state 
             now.frees += states[cpu].orders[order].frees;
         }
         if (memcmp(&now, written, sizeof now) != 0)
-            EXECUTE(recording, "INSERT INTO page_counts VALUES (?, ?, ?, ?)", AS_INTEGER(recording_interval(recording)),
-                    AS_INTEGER(order), AS_INTEGER(now.allocations - written->allocations),
+            EXECUTE(recording, "INSERT INTO page_counts VALUES (?, ?, ?, ?)",
+                    AS_INTEGER(recording_interval(recording)), AS_INTEGER(order),
+                    AS_INTEGER(now.allocations - written->allocations),
                     AS_INTEGER(now.frees - written->frees));
         *written = now;
     }

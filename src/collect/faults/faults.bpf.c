@@ -66,7 +66,8 @@ static __always_inline bool is_present(__u64 address)
     return bpf_probe_read_user(&byte, 1, (void *)address) == 0;
 }
 
-static __always_inline void begin_fault(kernel_pointer task, struct open_fault *fault, __u64 address, __u64 signs)
+static __always_inline void begin_fault(kernel_pointer task, struct open_fault *fault, __u64 address,
+                                        __u64 signs)
 {
     fault->address = address;
     fault->signs = signs;
@@ -78,15 +79,19 @@ static __always_inline void begin_fault(kernel_pointer task, struct open_fault *
     fault->start_ns = bpf_ktime_get_ns();
 }
 
-/* x86 has tracepoints that tell the kind of access. Their arguments are the address, registers and error code. */
+/* x86 has tracepoints that tell the kind of access. Their arguments are the address, registers and error
+ * code. */
 static __always_inline int enter_by_tracepoint(const __u64 *arguments)
 {
     enum { ERROR_PRESENT = 1, ERROR_WRITE = 2, ERROR_FETCH = 16 };
     kernel_pointer task = bpf_get_current_task();
     struct followed *followed = tasks_selected(task);
-    __u64 error = arguments[2], access = error & ERROR_FETCH ? FAULT_EXECUTE : error & ERROR_WRITE ? FAULT_WRITE : FAULT_READ;
+    __u64 error = arguments[2], access = error & ERROR_FETCH   ? FAULT_EXECUTE
+                                         : error & ERROR_WRITE ? FAULT_WRITE
+                                                               : FAULT_READ;
     if (followed)
-        begin_fault(task, &followed->fault, arguments[0], access | (error & ERROR_PRESENT ? FAULT_PRESENT : 0));
+        begin_fault(task, &followed->fault, arguments[0],
+                    access | (error & ERROR_PRESENT ? FAULT_PRESENT : 0));
     return 0;
 }
 
@@ -118,13 +123,15 @@ int faults_untold_entry(const __u64 *event)
     return 0;
 }
 
-/* A swap-in ends by lowering the count of swapped pages. Reclaim within a fault raises it, but comes earlier. */
+/* A swap-in ends by lowering the count of swapped pages. Reclaim within a fault raises it, but comes earlier.
+ */
 SEC("raw_tp/rss_stat")
 int faults_swap(const __u64 *arguments)
 {
     struct followed *followed = tasks_find(bpf_get_current_task());
     if (followed && !counts_swap_in_thread())
-        followed->fault.signs = (followed->fault.signs & ~FAULT_SWAP) | ((int)arguments[1] == MM_SWAPENTS ? FAULT_SWAP : 0);
+        followed->fault.signs =
+            (followed->fault.signs & ~FAULT_SWAP) | ((int)arguments[1] == MM_SWAPENTS ? FAULT_SWAP : 0);
     return 0;
 }
 

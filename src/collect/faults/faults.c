@@ -52,7 +52,8 @@ static void take_batch(void *self, const void *record, size_t size)
         fault_tally_add(((struct faults *)self)->tally, &batch->faults[i]);
 }
 
-/* The signs of swap and of NUMA balancing cost each fault a little, so they are read only where they can be. */
+/* The signs of swap and of NUMA balancing cost each fault a little, so they are read only where they can be.
+ */
 static struct faults_settings read_settings(void)
 {
     AUTO_FREE char *memory = system_read("/proc/meminfo");
@@ -78,7 +79,8 @@ static bool configure(void *self)
 }
 
 /* A CPU that has just gone offline answers ENODEV. */
-static bool hook_event(struct faults *faults, int cpu, uint64_t event, struct bpf_program *program, uint64_t signs)
+static bool hook_event(struct faults *faults, int cpu, uint64_t event, struct bpf_program *program,
+                       uint64_t signs)
 {
     struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, event, .sample_period = 1, .disabled = 1};
     AUTO_CLOSE int fd = event_open(&attr, -1, cpu);
@@ -109,7 +111,8 @@ static bool follow_cpus(void *self)
             continue;
         if (!hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, programs->faults_done, 0) ||
             !hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, programs->faults_done, FAULT_MAJOR) ||
-            (!KERNEL_TELLS_ACCESS && !hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS, programs->faults_untold_entry, 0)))
+            (!KERNEL_TELLS_ACCESS &&
+             !hook_event(faults, cpu, PERF_COUNT_SW_PAGE_FAULTS, programs->faults_untold_entry, 0)))
             return false;
     }
     return true;

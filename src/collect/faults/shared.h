@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the faults collector shares with its BPF programs. Each CPU gathers its faults in a batch, which costs a
- * fault less than any table in the kernel would. */
+/* What the faults collector shares with its BPF programs. Each CPU gathers its faults in a batch, which costs
+ * a fault less than any table in the kernel would. */
 #pragma once
 
 #include <linux/types.h>

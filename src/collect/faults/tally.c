@@ -93,7 +93,8 @@ static enum fault_cause find_cause(const struct mapping *mapping, unsigned signs
         return CAUSE_HUGE_PAGE;
     if (signs & FAULT_MAJOR)
         return is_file ? CAUSE_FILE_READ : CAUSE_SWAP_IN;
-    /* In anonymous memory that was never forked, a present page is the zero page: its first write is a touch. */
+    /* In anonymous memory that was never forked, a present page is the zero page: its first write is a touch.
+     */
     if (!is_file)
         return CAUSE_FIRST_TOUCH;
     return is_private && (signs & FAULT_ACCESS_BITS) == FAULT_WRITE ? CAUSE_COPY_ON_WRITE : CAUSE_FILE_CACHED;
@@ -134,7 +135,8 @@ static void add_to_grid(struct fault_tally *tally, const struct fault *fault, co
 {
     int64_t time_ns = MAX((int64_t)fault->time_ns - tally->context->zero_ns, 0);
     struct cell_key key = {.width_ns = (int64_t)power_of_two_below(time_ns / CELLS_IN_RUN, CELL_LEAST_NS),
-                           .region = site->region, .cause = site->cause};
+                           .region = site->region,
+                           .cause = site->cause};
     key.start_ns = time_ns & -key.width_ns;
     if (mapping) {
         /* A stack is measured from its top. */
@@ -151,7 +153,7 @@ static void add_to_grid(struct fault_tally *tally, const struct fault *fault, co
 
 #define SITE_COLUMNS(key)                                                                                    \
     AS_INTEGER((key)->thread), AS_INTEGER((key)->stack), AS_INTEGER((key)->region), AS_TEXT((key)->section), \
-        AS_TEXT(cause_name((key)->cause)), AS_TEXT(ACCESS_NAMES[(key)->signs & FAULT_ACCESS_BITS]),   \
+        AS_TEXT(cause_name((key)->cause)), AS_TEXT(ACCESS_NAMES[(key)->signs & FAULT_ACCESS_BITS]),          \
         AS_INTEGER(((key)->signs & FAULT_MAJOR) != 0)
 #define SITE_MARKS "?, nullif(?, 0), nullif(?, 0), ?, ?, ?, ?"
 
@@ -159,11 +161,13 @@ static void list_fault(struct fault_tally *tally, const struct fault *fault, con
 {
     struct recording *recording = tally->context->recording;
     if (tally->listed++ == EACH_MAX)
-        recording_add_note(recording, "Only the first million faults are listed one by one. The sums have all.");
+        recording_add_note(recording,
+                           "Only the first million faults are listed one by one. The sums have all.");
     if (tally->listed <= EACH_MAX)
         EXECUTE(recording, "INSERT INTO fault_events VALUES (?, ?, " SITE_MARKS ", ?, ?)",
-                AS_INTEGER(recording_interval(recording)), AS_INTEGER(fault->time_ns - tally->context->zero_ns),
-                SITE_COLUMNS(key), AS_INTEGER(fault->address), AS_INTEGER(fault->latency_and_signs >> FAULT_SIGN_BITS));
+                AS_INTEGER(recording_interval(recording)),
+                AS_INTEGER(fault->time_ns - tally->context->zero_ns), SITE_COLUMNS(key),
+                AS_INTEGER(fault->address), AS_INTEGER(fault->latency_and_signs >> FAULT_SIGN_BITS));
 }
 
 static void find_thread(struct fault_tally *tally, uint64_t thread)
@@ -182,13 +186,16 @@ void fault_tally_add(struct fault_tally *tally, const struct fault *fault)
     unsigned signs = fault->latency_and_signs & ((1 << FAULT_SIGN_BITS) - 1);
     uint64_t latency_ns = fault->latency_and_signs >> FAULT_SIGN_BITS;
     find_thread(tally, fault->thread);
-    const struct mapping *mapping = tally->space ? space_find(&tally->space->space, fault->address, fault->time_ns) : NULL;
+    const struct mapping *mapping =
+        tally->space ? space_find(&tally->space->space, fault->address, fault->time_ns) : NULL;
     struct region *region = mapping ? mapping->owner : NULL;
     struct site_key key = {tally->thread_row, maps_stack_at(context->maps, fault->site),
                            region ? region_row(region, context->recording, tally->space) : 0,
-                           .cause = find_cause(mapping, signs), .signs = signs & (FAULT_ACCESS_BITS | FAULT_MAJOR)};
+                           .cause = find_cause(mapping, signs),
+                           .signs = signs & (FAULT_ACCESS_BITS | FAULT_MAJOR)};
     if (region && region->key.kind == REGION_FILE && region->key.file->module)
-        key.section = module_section(region->key.file->module, mapping->offset + fault->address - mapping->start);
+        key.section =
+            module_section(region->key.file->module, mapping->offset + fault->address - mapping->start);
 
     struct site_sum *sum = ENTRY(tally->sites, tally->last_site, key);
     sum->count++;
@@ -208,8 +215,8 @@ void fault_tally_write(struct fault_tally *tally)
     struct parameter interval = AS_INTEGER(recording_interval(recording));
     for (const struct site_sum *sum = tally->sites; sum && sum < tally->sites + hmlen(tally->sites); sum++)
         EXECUTE(recording, "INSERT INTO fault_counts VALUES (?, " SITE_MARKS ", ?, ?, ?, ?)", interval,
-                SITE_COLUMNS(&sum->key), AS_INTEGER(sum->count), AS_INTEGER(sum->jumps), AS_INTEGER(sum->total_ns),
-                AS_INTEGER(sum->max_ns));
+                SITE_COLUMNS(&sum->key), AS_INTEGER(sum->count), AS_INTEGER(sum->jumps),
+                AS_INTEGER(sum->total_ns), AS_INTEGER(sum->max_ns));
     for (const struct cell_sum *sum = tally->cells; sum && sum < tally->cells + hmlen(tally->cells); sum++)
         EXECUTE(recording, "INSERT INTO fault_cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", interval,
                 AS_INTEGER(sum->key.start_ns), AS_INTEGER(sum->key.region), AS_INTEGER(sum->key.offset),

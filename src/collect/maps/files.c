@@ -58,7 +58,8 @@ static char *path_of(const struct map_record *record)
 
 static struct mapped_file identity_of(const struct map_record *record, const char *path)
 {
-    uint64_t device = makedev(record->device >> KERNEL_MINOR_BITS, record->device & ((1 << KERNEL_MINOR_BITS) - 1));
+    uint64_t device =
+        makedev(record->device >> KERNEL_MINOR_BITS, record->device & ((1 << KERNEL_MINOR_BITS) - 1));
     return (struct mapped_file){path, device, record->inode, record->file_size};
 }
 
@@ -79,7 +80,8 @@ void files_hold(struct files *files, struct map_record *record)
     if (!is_code(record))
         return;
     AUTO_FREE char *path = path_of(record);
-    struct file_key key = key_of(record, path), *held = &files->held[(key.inode ^ key.path_hash) % HELD_REMEMBERED];
+    struct file_key key = key_of(record, path),
+                    *held = &files->held[(key.inode ^ key.path_hash) % HELD_REMEMBERED];
     key.size = record->file_size;
     if (!memcmp(held, &key, sizeof key))
         return;
@@ -151,7 +153,9 @@ void files_list_mappings(int pid, void (*visit)(void *data, const struct map_rec
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         /* Zeroed data can be told from other anonymous memory only where it follows the program itself. */
         struct map_record record = {.change = follows_program ? MAP_CHANGE_GIVEN : MAP_CHANGE_MAP,
-                                    .file_size = -1, .pid = pid, .fd = -1};
+                                    .file_size = -1,
+                                    .pid = pid,
+                                    .fd = -1};
         follows_program = program && strchr(line, '/') && !strcmp(strchr(line, '/'), program);
         if (parse_mapping(line, &record))
             visit(data, &record);

@@ -7,7 +7,8 @@ struct files;
 
 struct files *files_create(struct modules *modules);
 void files_free(struct files *files);
-/* For the thread that drains the ring: opens a file of code that is new, and puts the descriptor in the record. */
+/* For the thread that drains the ring: opens a file of code that is new, and puts the descriptor in the
+ * record. */
 void files_hold(struct files *files, struct map_record *record);
 /* Takes the record's descriptor. NULL if the record is not of a file. */
 struct file *files_add(struct files *files, const struct map_record *record);

@@ -8,7 +8,10 @@
 enum { PROT_EXEC = 4, MAP_SHARED = 1, MAP_ANONYMOUS = 0x20, MAP_GROWSDOWN = 0x100 };
 enum { MAP_STACK = 0x20000, MAP_HUGETLB = 0x40000, MREMAP_DONTUNMAP = 4 };
 enum { VM_EXEC = 4, VM_GROWSDOWN = 0x100, VM_PFNMAP = 0x400 };
-enum { AT_PHDR = 3, AT_BASE = 7,  };
+enum {
+    AT_PHDR = 3,
+    AT_BASE = 7,
+};
 enum { HUGETLBFS_MAGIC = 0x958458f6, ERRNO_MAX = 4095 };
 
 enum map_writer { WRITER_OF_CALLS, WRITER_OF_EXEC, MAP_WRITERS };
@@ -20,7 +23,8 @@ struct {
     __type(value, struct map_record);
 } maps_drafts SEC(".maps");
 
-static __always_inline struct map_record *map_draft(__u32 writer, kernel_pointer task, const struct followed *followed)
+static __always_inline struct map_record *map_draft(__u32 writer, kernel_pointer task,
+                                                    const struct followed *followed)
 {
     struct map_record *record = bpf_map_lookup_elem(&maps_drafts, &writer);
     if (record) {
@@ -75,11 +79,13 @@ __noinline int maps_describe_file(__u32 writer, kernel_pointer file)
     if (!record)
         return 0;
     kernel_pointer inode = READ_LONG(file, file_inode), filesystem = READ_LONG(inode, inode_sb);
-    record->traits |= TRAIT_FILE | (READ_INT(filesystem, super_block_magic) == HUGETLBFS_MAGIC ? TRAIT_HUGE : 0);
+    record->traits |=
+        TRAIT_FILE | (READ_INT(filesystem, super_block_magic) == HUGETLBFS_MAGIC ? TRAIT_HUGE : 0);
     record->device = READ_INT(filesystem, super_block_dev);
     record->inode = READ_LONG(inode, inode_number);
     record->file_size = (__s64)READ_LONG(inode, inode_size);
-    struct path_walk walk = {record, READ_LONG(file, file_dentry), READ_LONG(file, file_mount) - kernel_layout.mount_public};
+    struct path_walk walk = {record, READ_LONG(file, file_dentry),
+                             READ_LONG(file, file_mount) - kernel_layout.mount_public};
     bpf_loop(STEPS_MAX, walk_up, &walk, 0);
     return 0;
 }
@@ -89,7 +95,8 @@ static __always_inline __u64 page_end(__u64 address)
     return (address + maps_page_bytes - 1) & -maps_page_bytes;
 }
 
-static __always_inline void describe_mmap(struct map_record *record, kernel_pointer task, const __u64 arguments[6])
+static __always_inline void describe_mmap(struct map_record *record, kernel_pointer task,
+                                          const __u64 arguments[6])
 {
     __u64 flags = arguments[3];
     record->traits = (flags & MAP_SHARED ? TRAIT_SHARED : 0) | (arguments[2] & PROT_EXEC ? TRAIT_CODE : 0) |
@@ -120,7 +127,8 @@ SEC("raw_tp/sys_exit")
 int maps_call(const __u64 *context)
 {
     __u64 call = call_number(context[0]), result = context[1];
-    if ((call != CALL_MMAP && call != CALL_MUNMAP && call != CALL_MREMAP && call != CALL_BRK) || result >= -(__u64)ERRNO_MAX)
+    if ((call != CALL_MMAP && call != CALL_MUNMAP && call != CALL_MREMAP && call != CALL_BRK) ||
+        result >= -(__u64)ERRNO_MAX)
         return 0;
     kernel_pointer task = bpf_get_current_task();
     const struct followed *followed = tasks_find(task);
@@ -172,7 +180,8 @@ static long tell_given(void *task, void *pointer, struct survey *survey)
     record->offset = file ? READ_LONG(area, vm_area_struct_page) * maps_page_bytes : 0;
     record->path_bytes = 0;
     record->traits = (flags & VM_EXEC ? TRAIT_CODE : 0) | (flags & VM_GROWSDOWN ? TRAIT_GROWS_DOWN : 0) |
-                     (flags & VM_PFNMAP ? TRAIT_SPECIAL : 0) | (record->start == survey->vdso ? TRAIT_VDSO : 0);
+                     (flags & VM_PFNMAP ? TRAIT_SPECIAL : 0) |
+                     (record->start == survey->vdso ? TRAIT_VDSO : 0);
     if (file)
         maps_describe_file(WRITER_OF_EXEC, file);
     map_send(record);
@@ -205,7 +214,8 @@ __noinline __u32 maps_vector_index(kernel_pointer vector, __u64 type)
 {
     enum { ENTRIES_MAX = 20 };
     __u32 index = 0;
-    _Pragma("nounroll") while (index < ENTRIES_MAX && READ_AT(__u64, vector + index * 2 * sizeof(__u64)) != type) index++;
+    _Pragma("nounroll") while (index < ENTRIES_MAX &&
+                               READ_AT(__u64, vector + index * 2 * sizeof(__u64)) != type) index++;
     return index;
 }
 

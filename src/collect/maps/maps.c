@@ -81,7 +81,8 @@ static void apply_change(void *data, const struct map_record *record)
     const struct visit *visit = data;
     struct file *file = files_add(visit->maps->files, record);
     if (visit->space)
-        address_space_change(visit->space, record, file, record->site ? maps_stack_at(visit->maps, record->site) : 0);
+        address_space_change(visit->space, record, file,
+                             record->site ? maps_stack_at(visit->maps, record->site) : 0);
 }
 
 static void take_change(void *self, const void *data, size_t size)
@@ -133,7 +134,7 @@ static void take_stack(void *self, const void *data, size_t size)
     struct visit visit = {maps, maps_space(maps, record->process), record->time_ns};
     if (!visit.space)
         return;
-    struct stack_copy copy = {.bytes = record->bytes, .size = size - sizeof *record};
+    struct stack_copy copy = {.bytes = (const uint8_t *)(record + 1), .size = size - sizeof *record};
     stack_copy_set_registers(&copy, (const uint64_t *)record->registers);
     unwind(&copy, find_place, &visit, &maps->unwound);
     if (hmlen(maps->sites) >= SITES_KEPT) {

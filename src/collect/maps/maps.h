@@ -1,5 +1,5 @@
-/* The maps collector follows the target's address spaces, and unwinds the stacks that BPF programs copy. Other
- * collectors ask it where an address lies and what the stack at a site was. */
+/* The maps collector follows the target's address spaces, and unwinds the stacks that BPF programs copy.
+ * Other collectors ask it where an address lies and what the stack at a site was. */
 #pragma once
 
 #include "collect/maps/regions.h"

@@ -66,8 +66,8 @@ static const struct region *region_at(const struct address_space *space, uint64_
     return mapping ? mapping->owner : NULL;
 }
 
-/* A module's zeroed data follows its file's pages when the kernel loads it, and replaces the last of them when
- * the dynamic loader does. */
+/* A module's zeroed data follows its file's pages when the kernel loads it, and replaces the last of them
+ * when the dynamic loader does. */
 static struct file *file_of_zeroed_data(const struct address_space *space, const struct map_record *record)
 {
     const struct region *near = region_at(space, record->start - (record->change == MAP_CHANGE_GIVEN));
@@ -101,8 +101,9 @@ static void map(struct address_space *space, const struct map_record *record, st
     struct region *region = region_for(space, classify(space, record, file, stack), record->start);
     region->maps++;
     /* What was there before memgazer has no time, and may have been through a fork. */
-    place(space, (struct mapping){record->start, record->end, record->offset, record->time_ns, .owner = region,
-                                  .grows_down = record->traits & TRAIT_GROWS_DOWN, .was_forked = !record->time_ns});
+    place(space,
+          (struct mapping){record->start, record->end, record->offset, record->time_ns, .owner = region,
+                           .grows_down = record->traits & TRAIT_GROWS_DOWN, .was_forked = !record->time_ns});
 }
 
 static void remap(struct address_space *space, const struct map_record *record)
@@ -129,7 +130,8 @@ static void move_break(struct address_space *space, const struct map_record *rec
     bool was_forked = (old && old->was_forked) || !record->time_ns;
     heap->maps = 1;
     space_unmap(&space->space, record->end, space->heap_end, record->time_ns, note_unmapped);
-    place(space, (struct mapping){record->start, record->end, 0, record->time_ns, .owner = heap, .was_forked = was_forked});
+    place(space, (struct mapping){record->start, record->end, 0, record->time_ns, .owner = heap,
+                                  .was_forked = was_forked});
     space->heap_end = record->end;
 }
 
@@ -158,11 +160,11 @@ void address_space_change(struct address_space *space, const struct map_record *
 row_id region_row(struct region *region, struct recording *recording, const struct address_space *space)
 {
     if (!region->row) {
-        region->row = EXECUTE(recording,
-                              "INSERT INTO regions VALUES (NULL, ?, ?, ?, nullif(?, 0), ?, 0, 0, 0) RETURNING id",
-                              AS_INTEGER(space->process), AS_TEXT(KIND_NAMES[region->key.kind]),
-                              AS_TEXT(region->key.file ? region->key.file->path : NULL),
-                              AS_INTEGER(region->key.stack), AS_INTEGER(region->address));
+        region->row = EXECUTE(
+            recording, "INSERT INTO regions VALUES (NULL, ?, ?, ?, nullif(?, 0), ?, 0, 0, 0) RETURNING id",
+            AS_INTEGER(space->process), AS_TEXT(KIND_NAMES[region->key.kind]),
+            AS_TEXT(region->key.file ? region->key.file->path : NULL), AS_INTEGER(region->key.stack),
+            AS_INTEGER(region->address));
         region->changed = true;
     }
     return region->row;
@@ -174,8 +176,8 @@ void address_space_write(struct address_space *space, struct recording *recordin
         struct region *region = space->regions[i].value;
         if (region->row && region->changed)
             EXECUTE(recording, "UPDATE regions SET maps = ?, largest_bytes = ?, peak_bytes = ? WHERE id = ?",
-                    AS_INTEGER(region->maps), AS_INTEGER(region->largest_bytes), AS_INTEGER(region->peak_bytes),
-                    AS_INTEGER(region->row));
+                    AS_INTEGER(region->maps), AS_INTEGER(region->largest_bytes),
+                    AS_INTEGER(region->peak_bytes), AS_INTEGER(region->row));
         region->changed = false;
     }
 }

@@ -21,7 +21,7 @@ enum map_trait {
     TRAIT_GROWS_DOWN = 16,
     TRAIT_HUGE = 32, /* hugetlbfs */
     TRAIT_VDSO = 64,
-    TRAIT_SPECIAL = 128, /* the kernel's or a device's own pages */
+    TRAIT_SPECIAL = 128,   /* the kernel's or a device's own pages */
     TRAIT_KEEPS_OLD = 256, /* of a remap */
 };
 
@@ -38,7 +38,7 @@ struct map_record {
     __s64 file_size;
     __u32 traits;
     __s32 pid;
-    __s32 fd;         /* memgazer puts its own descriptor of the file here, or -1 */
+    __s32 fd; /* memgazer puts its own descriptor of the file here, or -1 */
     __u32 path_bytes;
     char path[MAP_PATH_BYTES + MAP_NAME_BYTES]; /* names that each end with a zero, the last one first */
 };

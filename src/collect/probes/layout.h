@@ -41,36 +41,37 @@
     X(cgroup, kn, "kn")                                                                                      \
     X(kernfs_node, id, "id")
 
-/* Only runs that follow mappings need these. A last name that is empty makes the offset 0 if there is none. */
-#define MAPPING_FIELDS(X) \
-    X(task_struct, files, "files") \
-    X(task_struct, tls, "thread.fsbase thread.uw.tp_value") \
-    X(task_struct, rss_count, "rss_stat.count ") \
-    X(task_struct, numa_counts, "numa_faults_locality ") \
-    X(mm_struct, start_code, "start_code") \
-    X(mm_struct, start_data, "start_data") \
-    X(mm_struct, start_brk, "start_brk") \
-    X(mm_struct, start_stack, "start_stack") \
-    X(mm_struct, vector, "saved_auxv") \
-    X(mm_struct, vdso, "context.vdso") \
-    X(vm_area_struct, start, "vm_start") \
-    X(vm_area_struct, end, "vm_end") \
-    X(vm_area_struct, flags, "vm_flags flags") \
-    X(vm_area_struct, page, "vm_pgoff") \
-    X(vm_area_struct, file, "vm_file") \
-    X(files_struct, table, "fdt") \
-    X(fdtable, files, "fd") \
-    X(file, inode, "f_inode") \
-    X(file, mount, "f_path.mnt") \
-    X(dentry, parent, "d_parent") \
-    X(inode, number, "i_ino") \
-    X(inode, size, "i_size") \
-    X(inode, sb, "i_sb") \
-    X(super_block, dev, "s_dev") \
-    X(super_block, magic, "s_magic") \
-    X(mount, public, "mnt") \
-    X(mount, root, "mnt.mnt_root") \
-    X(mount, parent, "mnt_parent") \
+/* Only runs that follow mappings need these. A last name that is empty makes the offset 0 if there is none.
+ */
+#define MAPPING_FIELDS(X)                                                                                    \
+    X(task_struct, files, "files")                                                                           \
+    X(task_struct, tls, "thread.fsbase thread.uw.tp_value")                                                  \
+    X(task_struct, rss_count, "rss_stat.count ")                                                             \
+    X(task_struct, numa_counts, "numa_faults_locality ")                                                     \
+    X(mm_struct, start_code, "start_code")                                                                   \
+    X(mm_struct, start_data, "start_data")                                                                   \
+    X(mm_struct, start_brk, "start_brk")                                                                     \
+    X(mm_struct, start_stack, "start_stack")                                                                 \
+    X(mm_struct, vector, "saved_auxv")                                                                       \
+    X(mm_struct, vdso, "context.vdso")                                                                       \
+    X(vm_area_struct, start, "vm_start")                                                                     \
+    X(vm_area_struct, end, "vm_end")                                                                         \
+    X(vm_area_struct, flags, "vm_flags flags")                                                               \
+    X(vm_area_struct, page, "vm_pgoff")                                                                      \
+    X(vm_area_struct, file, "vm_file")                                                                       \
+    X(files_struct, table, "fdt")                                                                            \
+    X(fdtable, files, "fd")                                                                                  \
+    X(file, inode, "f_inode")                                                                                \
+    X(file, mount, "f_path.mnt")                                                                             \
+    X(dentry, parent, "d_parent")                                                                            \
+    X(inode, number, "i_ino")                                                                                \
+    X(inode, size, "i_size")                                                                                 \
+    X(inode, sb, "i_sb")                                                                                     \
+    X(super_block, dev, "s_dev")                                                                             \
+    X(super_block, magic, "s_magic")                                                                         \
+    X(mount, public, "mnt")                                                                                  \
+    X(mount, root, "mnt.mnt_root")                                                                           \
+    X(mount, parent, "mnt_parent")                                                                           \
     X(mount, point, "mnt_mountpoint")
 
 #define KERNEL_OFFSET(type, name, paths) __u32 type##_##name;

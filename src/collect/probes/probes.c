@@ -209,7 +209,8 @@ bool probes_run(const struct bpf_program *program, int cpu)
     LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments,
                 .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = cpu < 0 ? 0 : cpu);
     int error;
-    while (!(error = bpf_prog_test_run_opts(bpf_program__fd(program), &options)) && options.retval == PROBE_TRY_AGAIN)
+    while (!(error = bpf_prog_test_run_opts(bpf_program__fd(program), &options)) &&
+           options.retval == PROBE_TRY_AGAIN)
         continue;
     return !error;
 }

@@ -11,10 +11,10 @@ enum {
     STACK_SITES_PER_CPU = 8192,
 };
 
+/* The stack's bytes follow, from the stack pointer upward. */
 struct stack_record {
     __u32 type, unused;
     __u64 time_ns, process, site;
     __u64 registers[STACK_REGISTER_WORDS];
-    __u8 bytes[]; /* from the stack pointer upward */
 };
 _Static_assert(sizeof(struct stack_record) == 304, "both sides must agree");

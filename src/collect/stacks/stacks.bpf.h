@@ -14,7 +14,7 @@
 
 enum {
     PIECE_BYTES = 4096,
-    ALWAYS_COPIED = 256,       /* events at a site before gaps begin; each as many again adds 1 to the gap */
+    ALWAYS_COPIED = 256,        /* events at a site before gaps begin; each as many again adds 1 to the gap */
     COPY_BYTES_PER_EVENT = 128, /* what a busy site's copies cost, on average */
     GAP_LEAST = 16,
     BUDGET_NS_PER_BYTE = 8, /* for each CPU: 125 MB a second */
@@ -86,7 +86,8 @@ static __always_inline bool stack_is_due(struct stack_desk *desk, __u64 site, __
 static __always_inline __u64 stack_depth(__u64 sp)
 {
     kernel_pointer task = bpf_get_current_task(), mm = TASK_LONG(task, mm);
-    __u64 to_arguments = READ_LONG(mm, mm_struct_start_stack) + 16 - sp, to_storage = TASK_LONG(task, tls) - sp;
+    __u64 to_arguments = READ_LONG(mm, mm_struct_start_stack) + 16 - sp,
+          to_storage = TASK_LONG(task, tls) - sp;
     __u64 depth = to_arguments < to_storage ? to_arguments : to_storage;
     return depth < STACK_BYTES_MAX ? depth : STACK_BYTES_MAX;
 }
@@ -117,7 +118,8 @@ static long stack_copy_piece(__u32 index, struct stack_copier *copier)
 /* Other records matter more, so a copy leaves them a quarter of the ring. */
 static __always_inline void stack_send(struct stack_desk *desk, __u64 process, __u64 site, __u64 now)
 {
-    if (bpf_ringbuf_query(&probes_ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * 3)
+    if (bpf_ringbuf_query(&probes_ring, BPF_RB_AVAIL_DATA) >
+        bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * 3)
         return;
     struct stack_record *record = &desk->record;
     record->type = RECORD_STACK;

@@ -53,8 +53,8 @@ static row_id add_node(struct stack_store *store, struct node_key key)
     hmputs(store->nodes, (typeof(*store->nodes)){key});
     hmputs(store->places, (typeof(*store->places)){key.place});
     EXECUTE(store->recording, "INSERT INTO stacks VALUES (?, ?, ?, ?)", AS_INTEGER(hmlen(store->nodes)),
-            key.caller > 0 ? AS_INTEGER(key.caller) : AS_NULL, AS_INTEGER(hmgeti(store->places, key.place) + 1),
-            AS_INTEGER(key.caller == CALLER_CUT));
+            key.caller > 0 ? AS_INTEGER(key.caller) : AS_NULL,
+            AS_INTEGER(hmgeti(store->places, key.place) + 1), AS_INTEGER(key.caller == CALLER_CUT));
     return hmlen(store->nodes);
 }
 

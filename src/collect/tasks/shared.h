@@ -33,7 +33,7 @@ struct memory_sample {
 /* Beside each, the fields that its record has besides the keys. */
 enum task_event {
     TASK_SEEN,           /* all but the last two */
-    TASK_BORN, /* likewise: it has just been forked */
+    TASK_BORN,           /* likewise: it has just been forked */
     TASK_JOIN,           /* likewise: it has just taken the wanted name, or entered the cgroup */
     TASK_EXEC,           /* time */
     TASK_RENAME,         /* name */
