@@ -37,6 +37,8 @@ static void add_timeline(struct analysis *analysis, int64_t width_ns)
 {
     struct table *table = add_table(analysis, "fault_timeline", "Faults over time",
                                     &(struct column){"cause", NULL, UNIT_NONE, RANK_ALWAYS}, 1);
+    static const struct chart charts[] = {{CHART_STACKED, "Faults by cause", "count", "cause"}, {0}};
+    table->charts = charts;
     AUTO(query)
     query = QUERY(analysis->recording, "SELECT " SHARED_CELLS ", cause" CELLS " GROUP BY 1, cause",
                   PERIOD(analysis), AS_INTEGER(width_ns));
@@ -73,6 +75,9 @@ static void add_grid(struct analysis *analysis, int64_t width_ns)
                                             {"mapping", NULL, UNIT_NONE, RANK_ALWAYS}};
     struct table *table =
         add_table(analysis, "fault_grid", "Faults by address and time", columns, COUNT_OF(columns));
+    static const struct chart charts[] = {{CHART_HEAT, "Faults by address and time", "count", "mapping"},
+                                          {0}};
+    table->charts = charts;
     AUTO(query)
     region = QUERY(analysis->recording,
                    "SELECT region_id, max(size_bytes), pid, address FROM fault_cells "

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/chart.h"
 #include "base/frame.h"
 #include "base/units.h"
 
@@ -41,9 +42,10 @@ struct column {
 };
 
 struct table {
-    const char *name, *title; /* not copied */
-    struct column *columns;   /* array */
-    struct cell *cells;       /* array, row after row */
+    const char *name, *title;   /* not copied */
+    struct column *columns;     /* array */
+    struct cell *cells;         /* array, row after row */
+    const struct chart *charts; /* a constant list, or NULL */
     bool hidden_in_text;
     int rows_in_text;   /* how many text shows unless told; 0 for its own choice */
     bool whole_in_text; /* otherwise text shows only the first rows */
