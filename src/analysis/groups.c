@@ -37,6 +37,18 @@ static const struct column THREAD_COLUMNS[] = {
 static const char THREAD_ROW[] = "SELECT p.pid, t.tid, t.name, t.start_ns, t.end_ns FROM threads t "
                                  "LEFT JOIN processes p ON p.id = t.process_id WHERE t.id = ?";
 
+static const struct chart PROCESS_CHARTS[] = {{CHART_SPANS, "Process lifetimes"}, {0}};
+static const struct chart INTERVAL_CHARTS[] = {
+    {CHART_STACKED, "CPUs used", "cpus_used", "name"},
+    {CHART_LINES, "Instructions per cycle", "ipc", .weights = "cycles"},
+    {CHART_LINES, "Miss rates", MISS_RATE_COLUMNS, .weights = "l1d_loads l2_loads llc_loads dtlb_loads"},
+    {CHART_STACKED, "Misses by level", "l1d_load_misses l2_load_misses llc_load_misses dtlb_load_misses"},
+    {CHART_STACKED, "Faults by kind", "minor_faults major_faults"},
+    {CHART_LINES, "Pages allocated and freed", "pages_allocated pages_freed"},
+    {CHART_LINES, "Context switches", "context_switches"},
+    {0},
+};
+
 struct grouper {
     const struct analysis *analysis;
     const struct counters *counters;
@@ -115,6 +127,7 @@ static struct table *group_by_process(const struct grouper *grouper)
 {
     struct table *table =
         add_table(grouper, "processes", "Processes", PROCESS_COLUMNS, COUNT_OF(PROCESS_COLUMNS));
+    table->charts = PROCESS_CHARTS;
     AUTO(sums) sums = sum_by_process(grouper, true);
     add_task_rows(grouper, table, sums, PROCESS_ROW);
     return table;
@@ -227,6 +240,7 @@ static struct table *group_by_interval(const struct grouper *whole)
                                             {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
                                             {"name", NULL, UNIT_NONE, RANK_ALWAYS}};
     struct table *table = add_table(whole, "intervals", "Intervals", columns, COUNT_OF(columns));
+    table->charts = INTERVAL_CHARTS;
     struct analysis part = *whole->analysis;
     AUTO(query)
     query = QUERY(part.recording,

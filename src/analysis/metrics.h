@@ -3,6 +3,8 @@
 
 #include "analysis/counts.h"
 
+#define MISS_RATE_COLUMNS "l1d_miss_rate l2_miss_rate llc_miss_rate dtlb_miss_rate"
+
 struct reading {
     struct cell cell;
     struct source source; /* borrows from the counters */

@@ -35,6 +35,8 @@ static void flag_contradiction(struct report *report, const struct metric *rate)
 bool view_totals(struct analysis *analysis)
 {
     struct report *report = analysis->report;
+    static const struct chart charts[] = {{CHART_BARS, "Miss rates", MISS_RATE_COLUMNS}, {0}};
+    report->totals->charts = charts;
     AUTO(counters) counters = counters_read(analysis->recording);
     AUTO(sums) sums = sums_create(counters);
     sums_add_counts(sums, analysis,
