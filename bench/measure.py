@@ -1,10 +1,12 @@
 """Paired measurements, and the rows that a case reports."""
 
+import json
 import math
 import os
 import shlex
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -132,6 +134,27 @@ def wall_seconds(command: Command) -> float:
 
 def built_program(name: str) -> Path:
     return BUILD / "tests/programs" / name
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_bytes: int  # of the largest process
+
+
+def usage(command: Command) -> Usage:
+    """Through a small parent, because a child's peak starts at its parent's."""
+    with tempfile.NamedTemporaryFile() as file:
+        run([built_program("wait4_report"), file.name, *command])
+        told = json.load(file)
+    return Usage(told["elapsed_ns"] / 1e9, told["peak_rss_bytes"])
+
+
+def format_bytes(count: float) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6)):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g} {unit}"
+    return f"{count / 1e3:.3g} kB"
 
 
 def format_seconds(seconds: float) -> str:

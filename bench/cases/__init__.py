@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from bench.cases import (
+    faults_cost,
     simulate_accuracy,
     simulate_speed,
     stat_overhead,
@@ -20,4 +21,5 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "simulate": simulate_speed.measure,
     "simulate-one-core": simulate_speed.measure_one_core,
     "simulate-accuracy": simulate_accuracy.measure,
+    "faults": faults_cost.measure,
 }

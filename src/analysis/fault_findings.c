@@ -90,8 +90,8 @@ static const struct {
     const char *advice;
 } RULES[] = {
     {"fault-churn", find_churn,
-     "keep the memory and use it again. If malloc gives it back, raise its limits: "
-     "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824"},
+     "keep the memory and use it again. If it is malloc that gives it back, run with "
+     "MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=1073741824"},
     {"fault-scattered", find_scatter,
      "if most of it is needed in the end, bring it in at once (MAP_POPULATE) or in huge pages "
      "(MADV_HUGEPAGE). If "

@@ -72,7 +72,7 @@ static void add_grid(struct analysis *analysis, int64_t width_ns)
                                             {"size_bytes", "size", UNIT_BYTES, 4},
                                             {"pid", NULL, UNIT_NONE, 5},
                                             {"mapping_address"},
-                                            {"mapping", NULL, UNIT_NONE, RANK_ALWAYS}};
+                                            {"mapping", NULL, UNIT_NONE, RANK_ALWAYS, .is_path = true}};
     struct table *table =
         add_table(analysis, "fault_grid", "Faults by address and time", columns, COUNT_OF(columns));
     static const struct chart charts[] = {{CHART_HEAT, "Faults by address and time", "count", "mapping"},

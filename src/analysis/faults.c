@@ -87,7 +87,7 @@ static int64_t add_sites(struct analysis *analysis, struct unseen unseen)
 {
     static const struct column columns[] = {
         {"cause", NULL, UNIT_NONE, 2},           {"pid", NULL, UNIT_NONE, 6},
-        {"name", "process", UNIT_NONE, 5},       {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"name", "process", UNIT_NONE, 5},       {"mapping", NULL, UNIT_NONE, RANK_ALWAYS, .is_path = true},
         {"stack", NULL, UNIT_NONE, RANK_ALWAYS}, {"stack_complete"},
     };
     struct table *table = report_add_table(analysis->report, "fault_sites", "Faults by stack");
@@ -131,7 +131,7 @@ static void add_mappings(struct analysis *analysis, struct table *table, struct 
         {"maps", "times mapped", UNIT_COUNT, 6},
         {"size_bytes", "size", UNIT_BYTES, 2},
         {"address"},
-        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS, .is_path = true},
         {"stack"},
     };
     table_add_columns(table, columns, COUNT_OF(columns));
@@ -251,7 +251,7 @@ static void add_events(struct analysis *analysis)
         {"is_major"},
         {"address", NULL, UNIT_NONE, RANK_ALWAYS},
         {"place"},
-        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"mapping", NULL, UNIT_NONE, RANK_ALWAYS, .is_path = true},
     };
     struct table *table = report_add_table(analysis->report, "fault_events", "Each fault");
     table_add_columns(table, columns, COUNT_OF(columns));

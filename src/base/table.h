@@ -38,6 +38,7 @@ struct column {
     int rank;
     const char *beside; /* in totals: the column on whose line text shows this one */
     const char *remark; /* the words after it there, if not the label; a constant */
+    bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
     bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
 };
 

@@ -12,6 +12,7 @@ enum {
     GAP = 2,
     STACK_INDENT = 6,      /* a stack goes below its row */
     TEXT_LEAST_WIDTH = 16, /* a column of text gives up what it has beyond this to make room for others */
+    PATH_LEAST_WIDTH = 44,
 };
 
 struct placement {
@@ -29,6 +30,15 @@ static void split_title(struct placement *place, const char *label)
     snprintf(place->title[1], sizeof place->title[1], "%s", split ? space + 1 : label);
 }
 
+static char *display_cell(const struct table *table, int row, int index)
+{
+    const struct column *column = &table->columns[index];
+    struct cell cell = table_cell(table, row, index);
+    if (column->is_path && cell.type == CELL_TEXT && *cell.text == '/')
+        return xstrdup(basename(cell.text));
+    return cell_display(cell, column->unit);
+}
+
 /* Returns false for a column that has nothing to show. */
 static bool measure(const struct table *table, int rows, struct placement *place)
 {
@@ -36,7 +46,7 @@ static bool measure(const struct table *table, int rows, struct placement *place
     bool any = false;
     for (int row = 0; row < rows; row++) {
         struct cell cell = table_cell(table, row, place->column);
-        AUTO_FREE char *display = cell_display(cell, column->unit);
+        AUTO_FREE char *display = display_cell(table, row, place->column);
         AUTO_FREE char *printable = text_printable(display);
         place->wanted_width = MAX(place->wanted_width, text_width(printable));
         place->is_text |= cell.type == CELL_TEXT;
@@ -45,7 +55,8 @@ static bool measure(const struct table *table, int rows, struct placement *place
     split_title(place, column->label);
     for (int line = 0; line < 2; line++)
         place->wanted_width = MAX(place->wanted_width, text_width(place->title[line]));
-    place->width = place->is_text ? MIN(place->wanted_width, TEXT_LEAST_WIDTH) : place->wanted_width;
+    int least = column->is_path ? PATH_LEAST_WIDTH : TEXT_LEAST_WIDTH;
+    place->width = place->is_text ? MIN(place->wanted_width, least) : place->wanted_width;
     return any;
 }
 
@@ -108,8 +119,7 @@ static void put_row(const struct terminal *terminal, const struct table *table,
 {
     int at = 0;
     ARRAY_EACH(place, places) {
-        AUTO_FREE char *text =
-            cell_display(table_cell(table, row, place->column), table->columns[place->column].unit);
+        AUTO_FREE char *text = display_cell(table, row, place->column);
         at += fprintf(terminal->out, "%*s", GAP, "");
         if (place == &arrlast(places) && place->is_text) {
             terminal_put_wrapped(terminal, STYLE_PLAIN, text, at, at);

@@ -1,6 +1,9 @@
 # Programs whose true counts are known. NAME.c becomes build/tests/programs/NAME.
 foreach name : [
+  'fault_habits',
+  'fault_paths',
   'fault_rounds',
+  'fault_sites',
   'idle_crowd',
   'instruction_loop',
   'load_crowd',

@@ -79,9 +79,18 @@ static __always_inline void begin_fault(kernel_pointer task, struct open_fault *
     fault->start_ns = bpf_ktime_get_ns();
 }
 
+/* While exec fills the new address space, the registers are still the old program's. Such faults are left to
+ * be counted with the others that the kernel takes for the program. */
+static __always_inline bool is_loading(kernel_pointer task, struct followed *followed)
+{
+    kernel_pointer mm = TASK_LONG(task, mm);
+    followed->fault.start_ns = 0;
+    return !READ_LONG(mm, mm_struct_start_code);
+}
+
 /* x86 has tracepoints that tell the kind of access. Their arguments are the address, registers and error
  * code. */
-static __always_inline int enter_by_tracepoint(const __u64 *arguments)
+static __always_inline int enter_by_tracepoint(const __u64 *arguments, bool in_kernel)
 {
     enum { ERROR_PRESENT = 1, ERROR_WRITE = 2, ERROR_FETCH = 16 };
     kernel_pointer task = bpf_get_current_task();
@@ -89,7 +98,7 @@ static __always_inline int enter_by_tracepoint(const __u64 *arguments)
     __u64 error = arguments[2], access = error & ERROR_FETCH   ? FAULT_EXECUTE
                                          : error & ERROR_WRITE ? FAULT_WRITE
                                                                : FAULT_READ;
-    if (followed)
+    if (followed && !(in_kernel && is_loading(task, followed)))
         begin_fault(task, &followed->fault, arguments[0],
                     access | (error & ERROR_PRESENT ? FAULT_PRESENT : 0));
     return 0;
@@ -98,13 +107,13 @@ static __always_inline int enter_by_tracepoint(const __u64 *arguments)
 SEC("raw_tp/page_fault_user")
 int faults_told_user(const __u64 *arguments)
 {
-    return enter_by_tracepoint(arguments);
+    return enter_by_tracepoint(arguments, false);
 }
 
 SEC("raw_tp/page_fault_kernel")
 int faults_told_kernel(const __u64 *arguments)
 {
-    return enter_by_tracepoint(arguments);
+    return enter_by_tracepoint(arguments, true);
 }
 
 /* Elsewhere the entry is a perf event. Whether the page is there is found by trying to read it. That costs as
@@ -115,7 +124,7 @@ int faults_untold_entry(const __u64 *event)
     __u64 address = event[REGISTER_WORDS + 1]; /* after the registers and the period */
     kernel_pointer task = bpf_get_current_task();
     struct followed *followed = tasks_selected(task);
-    if (!followed)
+    if (!followed || is_loading(task, followed))
         return 0;
     const struct followed *leader = tasks_find(TASK_LONG(task, group_leader));
     bool present = !(leader && leader->owns_pages) && is_present(address);

@@ -14,7 +14,7 @@
 
 enum {
     PIECE_BYTES = 4096,
-    ALWAYS_COPIED = 256,        /* events at a site before gaps begin; each as many again adds 1 to the gap */
+    ALWAYS_COPIED = 1024,       /* events at a site before gaps begin; each as many again adds 1 to the gap */
     COPY_BYTES_PER_EVENT = 128, /* what a busy site's copies cost, on average */
     GAP_LEAST = 16,
     BUDGET_NS_PER_BYTE = 8, /* for each CPU: 125 MB a second */
