@@ -75,7 +75,11 @@ def growth(path: Path) -> Row:
         peak = usage([*record(path), *loop(rounds)]).peak_bytes
         return f"{format_bytes(path.stat().st_size)}, {format_bytes(peak)}"
 
-    return Row("`faults`, recording and memory at ten times the faults", f"at once, {sizes(ROUNDS)}", sizes(10 * ROUNDS))
+    return Row(
+        "`faults`, recording and memory at ten times the faults",
+        f"at once, {sizes(ROUNDS)}",
+        sizes(10 * ROUNDS),
+    )
 
 
 def measure(context: Context) -> Iterator[Row]:
@@ -83,7 +87,11 @@ def measure(context: Context) -> Iterator[Row]:
     yield slowdown(context, ours, theirs)
     size = os.path.getsize(ours)
     yield Row(
-        "`faults`, recording", format_bytes(os.path.getsize(theirs)), format_bytes(size), "at most 2 MB", size <= 2e6
+        "`faults`, recording",
+        format_bytes(os.path.getsize(theirs)),
+        format_bytes(size),
+        "at most 2 MB",
+        size <= 2e6,
     )
     yield losses(ours, theirs)
     yield report_cost(ours, theirs)

@@ -317,8 +317,7 @@ static void add_totals(struct report *report, struct query *sums, const struct h
               quantile_cell(histogram, 0.5, longest), SOURCE_MEASURED);
     add_total(report, (struct column){"fault_p99_ns", "p99", UNIT_NS, .beside = "fault_ns"},
               quantile_cell(histogram, 0.99, longest), SOURCE_MEASURED);
-    add_total(report, (struct column){"fault_max_ns", "longest", UNIT_NS, .beside = "fault_ns"}, longest,
-              SOURCE_MEASURED);
+    add_total(report, (struct column){"fault_max_ns", "longest fault", UNIT_NS}, longest, SOURCE_MEASURED);
     report_set_source(report, "fault_sites.count", (struct source){SOURCE_MEASURED});
     report_set_source(
         report, "fault_sites.stack",

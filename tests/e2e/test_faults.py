@@ -67,7 +67,9 @@ def test_each_function_has_its_count_mapping_cause_and_line(report, function, co
     [row] = [row for row in sites(report, function) if row["count"] > 2]
     assert row["count"] == pytest.approx(count, rel=0.01)
     assert re.match(mapping, row["mapping"])
-    assert (row["cause"], row["stack_complete"], row["major_count"]) == (cause, True, 0)
+    assert (row["cause"], row["major_count"]) == (cause, 0)
+    is_cut = function == "write_stack"  # its caller's frame is larger than a copy can be
+    assert (row["stack"][-1].get("cut", False), row["stack_complete"]) == (is_cut, not is_cut)
     if function.startswith("write"):
         assert row["stack"][0]["line"] == line_of("fault_sites", f"WRITER({function})")
 
@@ -112,7 +114,8 @@ def test_every_split_adds_up_to_the_totals_and_those_to_wait4(saved, report):
 
 def test_nothing_that_the_kernel_does_for_exec_is_blamed_on_a_stack_or_an_unknown_mapping(report):
     timed = [row for row in report["tables"]["fault_sites"] if row["total_ns"] is not None]
-    assert [row for row in timed if row["mapping"] == "[unknown]" or not row["stack_complete"]] == []
+    assert [row for row in timed if row["mapping"] == "[unknown]"] == []
+    assert {functions(row)[0] for row in timed if not row["stack_complete"]} <= {"write_stack", "use_stack"}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 tells the access")
@@ -160,7 +163,7 @@ def test_what_the_kernel_populates_is_counted_but_not_timed(memgazer):
 
 
 def test_a_running_process_has_its_earlier_mappings_and_only_its_later_faults(memgazer):
-    before = "import mmap; kept = mmap.mmap(-1, 3000 * 4096)\n"
+    before = "import mmap; kept = mmap.mmap(-1, 3000 * 4096, mmap.MAP_PRIVATE)\nkept.madvise(mmap.MADV_NOHUGEPAGE)\n"
     script = before + lines_after("kept[::4096] = bytes(3000)")
     with memgazer.start_other(PYTHON, "-c", script) as program:
         wait_until(lambda: "ready" in program.stdout, "the program to be ready")
@@ -171,7 +174,7 @@ def test_a_running_process_has_its_earlier_mappings_and_only_its_later_faults(me
             faults.signal(signal.SIGINT)
             report = faults.finish().json
     top = max(report["tables"]["fault_sites"], key=lambda row: row["count"])
-    assert (top["count"], top["mapping"], top["stack_complete"]) == (3000, "[shared]", True)
+    assert (top["count"], top["mapping"], top["stack_complete"]) == (3000, "[anonymous]", True)
     assert all_faults(report) < 3100
 
 

@@ -94,9 +94,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {{"churn", churn},           {"trim", trim},           {"reuse", reuse},
-                  {"large", large},           {"prefaulted", prefaulted}, {"scattered", scattered},
-                  {"fork_writes", fork_writes}, {"fork_spares", fork_spares}};
+    } habits[] = {{"churn", churn},
+                  {"trim", trim},
+                  {"reuse", reuse},
+                  {"large", large},
+                  {"prefaulted", prefaulted},
+                  {"scattered", scattered},
+                  {"fork_writes", fork_writes},
+                  {"fork_spares", fork_spares}};
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     for (size_t i = 0; argc == 2 && i < sizeof habits / sizeof *habits; i++) {
         if (!strcmp(argv[1], habits[i].name)) {

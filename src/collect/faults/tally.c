@@ -209,6 +209,24 @@ void fault_tally_add(struct fault_tally *tally, const struct fault *fault)
         list_fault(tally, fault, &key);
 }
 
+/* The early cells of a run are the narrowest. They are stored at the width of the latest. */
+static void widen_cells(struct fault_tally *tally)
+{
+    struct cell_sum *narrow = TAKE(tally->cells);
+    int64_t width_ns = 0;
+    for (ptrdiff_t i = 0; i < hmlen(narrow); i++)
+        width_ns = MAX(width_ns, narrow[i].key.width_ns);
+    for (ptrdiff_t i = 0; i < hmlen(narrow); i++) {
+        struct cell_key key = narrow[i].key;
+        key.width_ns = width_ns;
+        key.start_ns &= -width_ns;
+        struct cell_sum *cell = ENTRY(tally->cells, tally->last_cell, key);
+        cell->count += narrow[i].count;
+        cell->total_ns += narrow[i].total_ns;
+    }
+    hmfree(narrow);
+}
+
 void fault_tally_write(struct fault_tally *tally)
 {
     struct recording *recording = tally->context->recording;
@@ -217,6 +235,7 @@ void fault_tally_write(struct fault_tally *tally)
         EXECUTE(recording, "INSERT INTO fault_counts VALUES (?, " SITE_MARKS ", ?, ?, ?, ?)", interval,
                 SITE_COLUMNS(&sum->key), AS_INTEGER(sum->count), AS_INTEGER(sum->jumps),
                 AS_INTEGER(sum->total_ns), AS_INTEGER(sum->max_ns));
+    widen_cells(tally);
     for (const struct cell_sum *sum = tally->cells; sum && sum < tally->cells + hmlen(tally->cells); sum++)
         EXECUTE(recording, "INSERT INTO fault_cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", interval,
                 AS_INTEGER(sum->key.start_ns), AS_INTEGER(sum->key.region), AS_INTEGER(sum->key.offset),

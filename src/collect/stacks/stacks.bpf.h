@@ -115,11 +115,13 @@ static long stack_copy_piece(__u32 index, struct stack_copier *copier)
     return 0;
 }
 
-/* Other records matter more, so a copy leaves them a quarter of the ring. */
+/* Other records matter more, so a copy leaves them a quarter of the ring. A site that has a stack leaves half
+ * to those that have none. */
 static __always_inline void stack_send(struct stack_desk *desk, __u64 process, __u64 site, __u64 now)
 {
+    __u64 quarters = site_slot(desk, site)->site == site ? 1 : 3;
     if (bpf_ringbuf_query(&probes_ring, BPF_RB_AVAIL_DATA) >
-        bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * 3)
+        bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * quarters)
         return;
     struct stack_record *record = &desk->record;
     record->type = RECORD_STACK;
