@@ -140,6 +140,8 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     AUTO(report) report = report_create(NULL);
     struct analysis analysis = {recording, options, report};
     report->is_interval = options->interval != 0;
+    const struct query_function same_stack = {"same_stack", analysis_same_stack, &analysis};
+    query_define(recording, &same_stack);
     find_period(&analysis);
     if (analysis.start_ns < 0 || analysis.end_ns < analysis.start_ns)
         return fail_null("the recording is damaged: its time runs backwards");

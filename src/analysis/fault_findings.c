@@ -144,7 +144,7 @@ static const struct frame *costliest_stack(struct analysis *analysis, struct que
     return analysis_stack(
         analysis, EXECUTE(analysis->recording,
                           "SELECT stack_id" FAULTS_IN_PERIOD " AND region_id = ?3 AND cause = ?4 "
-                          "GROUP BY 1 ORDER BY sum(total_ns) DESC LIMIT 1",
+                          "GROUP BY same_stack(stack_id) ORDER BY sum(total_ns) DESC LIMIT 1",
                           PERIOD(analysis), AS_INTEGER(query_integer(row, 0)), AS_TEXT(query_text(row, 1))));
 }
 

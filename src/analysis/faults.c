@@ -80,7 +80,8 @@ static const char SITES[] =
     "FROM fault_counts c LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = "
     "t.process_id "
     "LEFT JOIN regions r ON r.id = region_id WHERE interval_id BETWEEN ?1 AND ?2 "
-    "GROUP BY p.name, c.stack_id, kind, path, r.stack_id, section, cause ORDER BY 3 DESC";
+    "GROUP BY p.name, same_stack(c.stack_id), kind, path, same_stack(r.stack_id), section, cause ORDER BY 3 "
+    "DESC";
 
 /* Returns how many faults have a complete stack. */
 static int64_t add_sites(struct analysis *analysis, struct unseen unseen)

@@ -6,7 +6,23 @@
 
 enum { INLINED_MAX = 64, DEPTH_MAX = 4096 };
 
+/* What tells two frames apart for a reader. The strings are unique, so their addresses will do. */
+struct frame_key {
+    const struct frame *caller;
+    const char *function, *file, *module;
+    uint64_t address; /* only without a function */
+    int line, flags;
+};
+
 struct stacks {
+    struct {
+        struct frame_key key;
+        const struct frame *value;
+    } * frames;
+    struct {
+        const struct frame *key;
+        int64_t value;
+    } * first_ids;
     struct {
         int64_t key;
         const struct frame *value;
@@ -26,6 +42,8 @@ void stacks_free(struct stacks *stacks)
         return;
     for (ptrdiff_t i = 0; i < hmlen(stacks->places); i++)
         arrfree(stacks->places[i].value);
+    hmfree(stacks->frames);
+    hmfree(stacks->first_ids);
     hmfree(stacks->by_id);
     hmfree(stacks->places);
     shfree(stacks->strings);
@@ -74,15 +92,32 @@ struct node {
     bool is_cut;
 };
 
+static const struct frame *unique_frame(struct analysis *analysis, struct frame frame)
+{
+    struct frame_key key = {frame.caller,
+                            frame.function,
+                            frame.file,
+                            frame.module,
+                            frame.function ? 0 : frame.address,
+                            frame.line,
+                            frame.inlined * 2 + frame.cut};
+    const struct frame *known = hmget(analysis->stacks->frames, key);
+    if (known)
+        return known;
+    struct frame *kept = report_keep(analysis->report, NEW(kept));
+    *kept = frame;
+    hmput(analysis->stacks->frames, key, kept);
+    return kept;
+}
+
 static const struct frame *add_node(struct analysis *analysis, struct node node, const struct frame *caller)
 {
     const struct frame *place = frames_of_place(analysis, node.place);
-    struct frame *frames = report_keep(analysis->report, xcalloc(arrlenu(place), sizeof *frames));
     for (ptrdiff_t i = 0; i < arrlen(place); i++) {
-        frames[i] = place[i];
-        frames[i].caller = caller;
-        frames[i].cut = node.is_cut && !caller;
-        caller = &frames[i];
+        struct frame frame = place[i];
+        frame.caller = caller;
+        frame.cut = node.is_cut && !caller;
+        caller = unique_frame(analysis, frame);
     }
     hmput(analysis->stacks->by_id, node.id, caller);
     return caller;
@@ -107,4 +142,13 @@ const struct frame *analysis_stack(struct analysis *analysis, int64_t id)
     while (arrlen(unread))
         stack = add_node(analysis, arrpop(unread), stack);
     return stack;
+}
+
+int64_t analysis_same_stack(void *analysis, int64_t id)
+{
+    const struct frame *stack = analysis_stack(analysis, id);
+    struct stacks *stacks = ((struct analysis *)analysis)->stacks;
+    if (!hmget(stacks->first_ids, stack))
+        hmput(stacks->first_ids, stack, id);
+    return hmget(stacks->first_ids, stack);
 }

@@ -131,6 +131,22 @@ int64_t query_execute(struct recording *recording, const char *sql, const struct
     return first;
 }
 
+static void call_function(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    const struct query_function *function = ((const struct recording *)sqlite3_user_data(context))->function;
+    if (sqlite3_value_type(arguments[0]) != SQLITE_NULL)
+        sqlite3_result_int64(context, function->call(function->data, sqlite3_value_int64(arguments[0])));
+}
+
+void query_define(struct recording *recording, const struct query_function *function)
+{
+    /* Doing this again would have every statement compiled again. */
+    if (!recording->function)
+        sqlite3_create_function(recording->database, function->name, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                recording, call_function, NULL, NULL);
+    recording->function = function;
+}
+
 struct cell recording_fact(struct recording *recording, const char *key)
 {
     AUTO(query) query = QUERY(recording, "SELECT value FROM facts WHERE key = ?", AS_TEXT(key));

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct recording {
+    const struct query_function *function; /* or NULL */
     sqlite3 *database;
     struct {
         const char *key; /* the address of the SQL, not its text */

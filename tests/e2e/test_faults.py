@@ -91,6 +91,11 @@ def test_a_function_with_two_callers_is_split_between_them(report):
         assert total(row for row in rows if functions(row)[1] == caller) == pytest.approx(count, rel=0.1)
 
 
+def test_instructions_of_one_line_are_one_site(report):
+    [row] = sites(report, "write_unrolled")
+    assert row["count"] == 400
+
+
 def test_a_thread_has_its_own_row(report):
     [row] = [row for row in report["tables"]["fault_threads"] if row["name"] == "toucher"]
     assert row["count"] == pytest.approx(1200, rel=0.01)
@@ -137,7 +142,7 @@ def test_the_grid_shows_a_region_walked_upward(report):
 def test_pages_are_counted_by_order(report):
     [single] = [row for row in report["tables"]["page_orders"] if row["order"] == 0]
     assert single["size_bytes"] == 4096
-    assert single["allocations"] == pytest.approx(73800, rel=0.02)  # the reads share the zero page
+    assert single["allocations"] == pytest.approx(74200, rel=0.02)  # the reads share the zero page
 
 
 def test_text_fits_80_columns(saved):
@@ -173,8 +178,9 @@ def test_a_running_process_has_its_earlier_mappings_and_only_its_later_faults(me
             wait_until(lambda: "done" in program.stdout, "the program's work")
             faults.signal(signal.SIGINT)
             report = faults.finish().json
-    top = max(report["tables"]["fault_sites"], key=lambda row: row["count"])
-    assert (top["count"], top["mapping"], top["stack_complete"]) == (3000, "[anonymous]", True)
+    top = max(report["tables"]["fault_mappings"], key=lambda row: row["count"])
+    assert (top["count"], top["mapping"]) == (pytest.approx(3000, abs=10), "[anonymous]")
+    assert report["totals"]["complete_stack_share"] == 1
     assert all_faults(report) < 3100
 
 

@@ -34,6 +34,12 @@ APART static void read_anonymous(const volatile char *start, long pages)
         (void)start[page * PAGE];
 }
 
+APART static void write_unrolled(volatile char *start, long pages)
+{
+    for (long page = 0; page < pages; page += 2)
+        start[page * PAGE] = 1, start[(page + 1) * PAGE] = 1;
+}
+
 static char *map(long pages, int flags, int fd)
 {
     char *start = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, flags, fd, 0);
@@ -95,6 +101,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     write_anonymous(map_anonymous(4000), 4000);
     read_anonymous(map_anonymous(900), 900);
+    write_unrolled(map_anonymous(400), 400);
     write_heap((char *)sbrk(1002L * PAGE) + PAGE, 1000);
     write_bss(zeroed + PAGE, 1500);
     use_stack(600);
