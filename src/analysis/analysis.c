@@ -18,6 +18,8 @@ static const struct {
      " fault_events page_orders"},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
+    {view_timeline, " timeline"},
+    {view_next_steps, ""},
 };
 
 bool analysis_check_table(const char *name)

@@ -38,6 +38,7 @@ static void add_timeline(struct analysis *analysis, int64_t width_ns)
     struct table *table = add_table(analysis, "fault_timeline", "Faults over time",
                                     &(struct column){"cause", NULL, UNIT_NONE, RANK_ALWAYS}, 1);
     static const struct chart charts[] = {{CHART_STACKED, "Faults by cause", "count", "cause"}, {0}};
+    table->sparklines = "count";
     table->charts = charts;
     AUTO(query)
     query = QUERY(analysis->recording, "SELECT " SHARED_CELLS ", cause" CELLS " GROUP BY 1, cause",
@@ -90,7 +91,7 @@ static void add_grid(struct analysis *analysis, int64_t width_ns)
 
 void add_fault_grid(struct analysis *analysis)
 {
-    if (analysis_wants(analysis, "fault_timeline"))
+    if (!analysis->report->is_interval || analysis_wants(analysis, "fault_timeline"))
         add_timeline(analysis, column_width_ns(analysis));
     if (analysis_wants(analysis, "fault_grid"))
         add_grid(analysis, column_width_ns(analysis));

@@ -13,7 +13,7 @@ static const char POPULATED[] = "[populated by the kernel]";
 static const struct column SUM_COLUMNS[] = {
     {"count", "faults", UNIT_COUNT, RANK_ALWAYS, .is_weight = true},
     {"major_count", "major", UNIT_COUNT, 3, .is_weight = true},
-    {"total_ns", "time", UNIT_NS, RANK_ALWAYS, .is_weight = true},
+    {"total_ns", "time", UNIT_NS, RANK_ALWAYS, .has_bar = true, .is_weight = true},
     {"max_ns", "longest", UNIT_NS, 4},
 };
 
@@ -162,9 +162,8 @@ static void read_latencies(const struct analysis *analysis, const char *cause, s
 
 static struct cell quantile_cell(const struct histogram *histogram, double rank, struct cell longest)
 {
-    return longest.type == CELL_INTEGER
-               ? cell_integer(MIN((int64_t)histogram_quantile(histogram, rank), longest.integer))
-               : cell_null();
+    int64_t ns = (int64_t)histogram_quantile(histogram, rank);
+    return ns && longest.type == CELL_INTEGER ? cell_integer(MIN(ns, longest.integer)) : cell_null();
 }
 
 #define BY_ACCESS(name) "iif(count(access), sum(count * (access IS '" name "')), NULL)"
@@ -221,7 +220,7 @@ static void add_histogram(struct analysis *analysis, const struct histogram *his
 {
     static const struct column columns[] = {{"low_ns", "from", UNIT_NS, RANK_ALWAYS},
                                             {"high_ns", "below", UNIT_NS, RANK_ALWAYS},
-                                            {"count", "faults", UNIT_COUNT, RANK_ALWAYS}};
+                                            {"count", "faults", UNIT_COUNT, RANK_ALWAYS, .has_bar = true}};
     struct table *table = report_add_table(analysis->report, "fault_histogram", "Handling times");
     table_add_columns(table, columns, COUNT_OF(columns));
     table->whole_in_text = table->hidden_in_text = true;

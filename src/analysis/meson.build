@@ -7,6 +7,7 @@ sources += files(
   'faults.c',
   'groups.c',
   'metrics.c',
+  'next_steps.c',
   'numa.c',
   'residency.c',
   'stacks.c',

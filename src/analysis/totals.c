@@ -1,4 +1,4 @@
-/* The totals of every metric, each with its source. */
+/* The totals of every metric, each with its source, and how they went over time. */
 #include "analysis/metrics.h"
 
 #include "base/text.h"
@@ -32,17 +32,64 @@ static void flag_contradiction(struct report *report, const struct metric *rate)
                        "compare runs by misses per thousand instructions (MPKI).");
 }
 
+static struct sums *sum_all(const struct analysis *analysis, const struct counters *counters)
+{
+    struct sums *sums = sums_create(counters);
+    sums_add_counts(sums, analysis,
+                    "SELECT 0, counter_id, value, enabled_ns, running_ns FROM thread_counts "
+                    "WHERE interval_id BETWEEN ? AND ?");
+    sums_add_peaks(sums, analysis, "SELECT 0, max(peak_bytes) FROM memory WHERE interval_id BETWEEN ? AND ?");
+    return sums;
+}
+
+static void add_periods(struct analysis *analysis, const struct counters *counters, struct table *table)
+{
+    enum { PERIODS_MOST = 48 };
+    struct analysis part = *analysis;
+    AUTO(query)
+    period =
+        QUERY(analysis->recording,
+              "SELECT min(start_ns), max(end_ns), min(id), max(id) FROM intervals WHERE id BETWEEN ?1 AND ?2 "
+              "AND end_ns > start_ns AND start_ns >= 0 GROUP BY (id - ?1) / ((?2 - ?1) / ?3 + 1)",
+              PERIOD(analysis), AS_INTEGER(PERIODS_MOST));
+    while (query_next(period)) {
+        part.first_interval = query_integer(period, 2);
+        part.last_interval = query_integer(period, 3);
+        AUTO(sums) sums = sum_all(&part, counters);
+        table_add_cell(table, query_cell(period, 0));
+        table_add_cell(table, query_cell(period, 1));
+        metrics_add_cells(table, counters, sums_at(sums, 0),
+                          query_integer(period, 1) - query_integer(period, 0));
+    }
+}
+
+bool view_timeline(struct analysis *analysis)
+{
+    static const struct column columns[] = {{"start_ns", "start", UNIT_NS, RANK_ALWAYS},
+                                            {"end_ns", "end", UNIT_NS}};
+    if (analysis->report->is_interval && !analysis->options->table)
+        return true;
+    AUTO(counters) counters = counters_read(analysis->recording);
+    bool has_faults = report_find_table(analysis->report, "fault_timeline");
+    struct table *table = report_add_table(analysis->report, "timeline", "Totals over time");
+    table->hidden_in_text = table->whole_in_text = true;
+    table->sparklines =
+        has_faults
+            ? "cpus_used peak_rss_bytes"
+            : "cpus_used ipc l1d_miss_rate llc_miss_rate dtlb_miss_rate faults_per_second peak_rss_bytes";
+    table_add_columns(table, columns, COUNT_OF(columns));
+    metrics_add_columns(table, counters);
+    add_periods(analysis, counters, table);
+    return true;
+}
+
 bool view_totals(struct analysis *analysis)
 {
     struct report *report = analysis->report;
     static const struct chart charts[] = {{CHART_BARS, "Miss rates", MISS_RATE_COLUMNS}, {0}};
     report->totals->charts = charts;
     AUTO(counters) counters = counters_read(analysis->recording);
-    AUTO(sums) sums = sums_create(counters);
-    sums_add_counts(sums, analysis,
-                    "SELECT 0, counter_id, value, enabled_ns, running_ns FROM thread_counts "
-                    "WHERE interval_id BETWEEN ? AND ?");
-    sums_add_peaks(sums, analysis, "SELECT 0, max(peak_bytes) FROM memory WHERE interval_id BETWEEN ? AND ?");
+    AUTO(sums) sums = sum_all(analysis, counters);
     for (int i = 0; i < metrics_count(counters); i++) {
         struct reading reading =
             metrics_read(counters, sums_at(sums, 0), analysis->end_ns - analysis->start_ns, i);

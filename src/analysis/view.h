@@ -24,3 +24,6 @@ bool view_totals(struct analysis *analysis);
 bool view_faults(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);
+bool view_timeline(struct analysis *analysis);
+/* It reads what the others have put in the report. */
+bool view_next_steps(struct analysis *analysis);

@@ -46,6 +46,9 @@ void report_free(struct report *report)
     arrfree(report->sources);
     arrfree(report->tables);
     arrfree(report->findings);
+    ARRAY_EACH(step, report->next_steps)
+        free(step->command);
+    arrfree(report->next_steps);
     release_strings(&report->command);
     release_strings(&report->notes);
     free(report->title);

@@ -17,6 +17,12 @@ struct finding {
     int64_t saving_ns;         /* the most that the advice could save, or 0 if that is not known */
 };
 
+/* A command that the reader may want to run now. */
+struct next_step {
+    const char *purpose; /* a constant, such as "the lines that cause the faults" */
+    char *command;
+};
+
 struct named_source {
     char *name; /* a key of the totals, or TABLE.COLUMN */
     struct source source;
@@ -32,6 +38,7 @@ struct report {
     struct table **tables;        /* array; CSV shows the first that text does not hide */
     struct finding *findings;     /* array */
     char **notes;                 /* array of paragraphs that a reader of the numbers should know */
+    struct next_step *next_steps; /* array */
     void **kept;                  /* array of blocks to free with the report: its frames and their strings */
 };
 

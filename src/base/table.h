@@ -39,6 +39,7 @@ struct column {
     const char *beside; /* in totals: the column on whose line text shows this one */
     const char *remark; /* the words after it there, if not the label; a constant */
     bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
+    bool has_bar;       /* text draws each cell's share of the column's sum, or a share itself */
     bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
 };
 
@@ -47,6 +48,7 @@ struct table {
     struct column *columns;     /* array */
     struct cell *cells;         /* array, row after row */
     const struct chart *charts; /* a constant list, or NULL */
+    const char *sparklines;     /* columns that text draws over "start_ns", with spaces between; or NULL */
     bool hidden_in_text;
     int rows_in_text;   /* how many text shows unless told; 0 for its own choice */
     bool whole_in_text; /* otherwise text shows only the first rows */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,7 @@ void command_say(const char *format, ...)
     AUTO_FREE char *message = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *printable = text_printable(message);
+    progress_clear();
     fprintf(stderr, "memgazer: %s\n", printable);
 }
 

@@ -1,7 +1,9 @@
 #include "cli/measure.h"
 
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/flags.h"
+#include "cli/progress.h"
 
 #include <unistd.h>
 
@@ -79,6 +81,13 @@ static bool show_newest_interval(struct recording *recording, void *display)
     return display_interval(display, recording, analysis_last_interval(recording));
 }
 
+static bool show_progress(struct recording *recording, void *plan)
+{
+    progress_show(analysis_last_interval(recording) * NS_PER_S, ((const struct run_plan *)plan)->duration_ns,
+                  "measuring; Ctrl-C ends it early");
+    return true;
+}
+
 static bool run_and_report(struct measurement *measurement, struct run_outcome *outcome)
 {
     struct run_plan *plan = &measurement->plan;
@@ -95,10 +104,15 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
     if (display->each_interval) {
         plan->on_interval = show_newest_interval;
         plan->data = display;
-    } else if (!plan->target.command && !plan->duration_ns && isatty(STDERR_FILENO)) {
+    } else if (!plan->target.command && plan->duration_ns) {
+        plan->on_interval = show_progress;
+        plan->data = plan;
+    } else if (!plan->target.command && isatty(STDERR_FILENO)) {
         command_say("measuring; Ctrl-C ends the run and shows the report");
     }
-    return run_execute(plan, recording, outcome) && display_summary(display, recording);
+    bool ran = run_execute(plan, recording, outcome);
+    progress_clear();
+    return ran && display_summary(display, recording);
 }
 
 int measure(struct measurement *measurement)

@@ -3,18 +3,17 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/screen.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { OPTION_FORMAT = 0x100, OPTION_TABLE, OPTION_TOP, OPTION_FRAMES, OPTION_WEIGHT };
-enum { DEFAULT_FRAMES = 4, DEFAULT_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 160 };
+enum { DEFAULT_FRAMES = 4 };
 
 static const struct argp_option OPTIONS[] = {
     {"format", OPTION_FORMAT, "FORMAT", 0, "(default: by the extension of -o, or text)"},
@@ -22,14 +21,14 @@ static const struct argp_option OPTIONS[] = {
     {"table", OPTION_TABLE, "NAME", 0, "Show this table alone"},
     {"top", OPTION_TOP, "N", 0, "Rows of each table in text (0 for all)"},
     {"frames", OPTION_FRAMES, "N", 0, "Frames of each stack in text (default 4; 0 for all)"},
-    {"weight", OPTION_WEIGHT, "COLUMN", 0, "What a stack weighs in folded and pprof, such as total_ns"},
+    {"weight", OPTION_WEIGHT, "COLUMN", 0, "What a stack weighs in a profile, such as total_ns"},
     {0},
 };
 
 static bool settle_format(struct output *output)
 {
     /* These extensions are not for text. */
-    static const char *const taken[] = {".html", ".htm", ".md", ".gz", ".callgrind"};
+    static const char *const taken[] = {".html", ".htm", ".gz"};
     const char *extension = output->path ? strrchr(basename(output->path), '.') : NULL;
     if (extension && !strcmp(extension, ".gaze"))
         return fail_usage("-o names the report. To keep the recording, use --save %s", output->path);
@@ -115,17 +114,6 @@ static bool open_file(struct output *output)
     return output->file || fail("cannot write %s: %m", output->path);
 }
 
-static void fit_terminal(struct output *output)
-{
-    struct winsize size;
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    bool is_terminal = ioctl(fileno(output->file), TIOCGWINSZ, &size) == 0;
-    output->options.width =
-        is_terminal && size.ws_col ? MAX(LEAST_WIDTH, MIN(size.ws_col, MOST_WIDTH)) : DEFAULT_WIDTH;
-    output->options.colour =
-        is_terminal && !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0;
-}
-
 bool output_open(struct output *output, bool launches_command)
 {
     static char error_buffer[BUFSIZ];
@@ -140,14 +128,14 @@ bool output_open(struct output *output, bool launches_command)
     if (output->format->is_binary && isatty(fileno(output->file)))
         return fail_usage("%s is binary, and not for a terminal. Use -o FILE, or a pipe",
                           output->format->name);
-    fit_terminal(output);
+    screen_describe(output->file, &output->options);
     return true;
 }
 
 bool output_takes_series(const struct output *output)
 {
-    return !output->format->is_binary ||
-           fail_usage("%s holds one profile, so leave out -I. To keep the intervals, save a recording",
+    return !output->format->is_one_document ||
+           fail_usage("%s holds one whole run, so leave out -I. To keep the intervals, save a recording",
                       output->format->name);
 }
 

@@ -10,8 +10,12 @@ const struct format FORMATS[] = {
     {"text", " .txt .log ", false, render_text, .has_remarks = true},
     {"json", " .json .jsonl .ndjson ", true, render_json, .has_remarks = true},
     {"csv", " .csv ", false, render_csv},
+    {"markdown", " .md .markdown ", false, render_markdown, .has_remarks = true},
     {"folded", " .folded ", true, render_folded, .needs_stacks = true},
-    {"pprof", " .pprof .pb.gz ", true, render_pprof, .needs_stacks = true, .is_binary = true},
+    {"pprof", " .pprof .pb.gz ", true, render_pprof, .needs_stacks = true, .is_binary = true,
+     .is_one_document = true},
+    {"trace", " .trace .trace.json ", true, render_trace, .is_one_document = true},
+    {"callgrind", " .callgrind ", true, render_callgrind, .needs_stacks = true, .is_one_document = true},
     {NULL},
 };
 
@@ -37,6 +41,9 @@ const struct format *format_find(const char *name)
 
 const struct format *format_for_path(const char *path)
 {
+    /* KCachegrind looks for files of this name. */
+    if (!strncmp(basename(path), "callgrind.out", strlen("callgrind.out")))
+        return format_find("callgrind");
     for (const char *dot = strchr(basename(path), '.'); dot; dot = strchr(dot + 1, '.')) {
         AUTO_FREE char *extension = xasprintf(" %s ", dot);
         for (const struct format *format = FORMATS; format->name; format++)

@@ -9,7 +9,7 @@ struct render_options {
     int width;          /* of text, in columns */
     int rows;           /* of each table in text; 0 for all, and -1 for the usual */
     int frames;         /* of each stack in text; 0 for all */
-    bool colour;
+    bool colour, unicode;
     bool continues; /* an earlier report of the same series has gone to the same place */
 };
 
@@ -21,7 +21,8 @@ struct format {
     bool (*render)(const struct report *report, const struct render_options *options, FILE *out);
     bool has_remarks; /* it shows the losses and the notes */
     bool needs_stacks;
-    bool is_binary; /* one document that is not text: it is for no terminal, and for no series */
+    bool is_binary;       /* so it is for no terminal */
+    bool is_one_document; /* so it is for no series */
 };
 
 extern const struct format FORMATS[]; /* ends with a NULL name */
@@ -40,5 +41,8 @@ const struct table *render_choose_table(const struct report *report, const struc
 bool render_text(const struct report *report, const struct render_options *options, FILE *out);
 bool render_json(const struct report *report, const struct render_options *options, FILE *out);
 bool render_csv(const struct report *report, const struct render_options *options, FILE *out);
+bool render_markdown(const struct report *report, const struct render_options *options, FILE *out);
+bool render_trace(const struct report *report, const struct render_options *options, FILE *out);
+bool render_callgrind(const struct report *report, const struct render_options *options, FILE *out);
 bool render_folded(const struct report *report, const struct render_options *options, FILE *out);
 bool render_pprof(const struct report *report, const struct render_options *options, FILE *out);

@@ -4,12 +4,11 @@
 
 #include "base/array.h"
 #include "base/text.h"
-
-#include <jansson.h>
+#include "render/json_values.h"
 
 enum { JSON_SHAPE = 1 };
 
-static json_t *text_value(const char *text)
+json_t *json_text(const char *text)
 {
     if (!text)
         return json_null();
@@ -21,11 +20,10 @@ static json_t *stack_value(const struct frame *stack)
 {
     json_t *list = json_array();
     for (const struct frame *frame = stack; frame; frame = frame->caller) {
-        json_t *object =
-            json_pack("{so so so so so sb}", "function", text_value(frame->function), "file",
-                      text_value(frame->file), "line", frame->line ? json_integer(frame->line) : json_null(),
-                      "module", text_value(frame->module), "address",
-                      json_sprintf("0x%llx", (unsigned long long)frame->address), "inlined", frame->inlined);
+        json_t *object = json_pack(
+            "{so so so so so sb}", "function", json_text(frame->function), "file", json_text(frame->file),
+            "line", frame->line ? json_integer(frame->line) : json_null(), "module", json_text(frame->module),
+            "address", json_sprintf("0x%llx", (unsigned long long)frame->address), "inlined", frame->inlined);
         if (frame->cut)
             json_object_set_new(object, "cut", json_true());
         json_array_append_new(list, object);
@@ -33,7 +31,7 @@ static json_t *stack_value(const struct frame *stack)
     return list;
 }
 
-static json_t *cell_value(struct cell cell)
+json_t *json_cell(struct cell cell)
 {
     switch (cell.type) {
     case CELL_INTEGER:
@@ -43,7 +41,7 @@ static json_t *cell_value(struct cell cell)
     case CELL_FLAG:
         return json_boolean(cell.integer);
     case CELL_TEXT:
-        return text_value(cell.text);
+        return json_text(cell.text);
     case CELL_STACK:
         return stack_value(cell.stack);
     case CELL_NULL:
@@ -52,38 +50,37 @@ static json_t *cell_value(struct cell cell)
     return json_null();
 }
 
-static void set_member(json_t *object, const char *key, json_t *value)
+void json_set_member(json_t *object, const char *key, json_t *value)
 {
     AUTO_FREE char *valid = text_valid_utf8(key);
     json_object_set_new_nocheck(object, valid, value);
 }
 
-static json_t *row_value(const struct table *table, int row)
+json_t *json_row(const struct table *table, int row)
 {
     json_t *object = json_object();
     for (int column = 0; column < table_column_count(table); column++)
-        set_member(object, table->columns[column].name, cell_value(table_cell(table, row, column)));
+        json_set_member(object, table->columns[column].name, json_cell(table_cell(table, row, column)));
     return object;
 }
 
-static json_t *strings_value(char *const *strings)
+json_t *json_strings(char *const *strings)
 {
     json_t *list = json_array();
     ARRAY_EACH(string, strings)
         if (*string)
-            json_array_append_new(list, text_value(*string));
+            json_array_append_new(list, json_text(*string));
     return list;
 }
 
 static json_t *run_value(const struct report *report)
 {
-    json_t *run =
-        json_pack("{so}", "command", report->command ? strings_value(report->command) : json_null());
-    json_object_update_new(run, row_value(report->run, 0));
+    json_t *run = json_pack("{so}", "command", report->command ? json_strings(report->command) : json_null());
+    json_object_update_new(run, json_row(report->run, 0));
     return run;
 }
 
-static json_t *sources_value(const struct report *report)
+json_t *json_sources(const struct report *report)
 {
     json_t *sources = json_object();
     ARRAY_EACH(named, report->sources) {
@@ -95,10 +92,10 @@ static json_t *sources_value(const struct report *report)
                                         {"remedy", source->remedy}};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             if (texts[i][1])
-                set_member(entry, texts[i][0], text_value(texts[i][1]));
+                json_set_member(entry, texts[i][0], json_text(texts[i][1]));
         if (source->kind == SOURCE_SCALED)
-            set_member(entry, "counted_share", json_real(source->counted_share));
-        set_member(sources, named->name, entry);
+            json_set_member(entry, "counted_share", json_real(source->counted_share));
+        json_set_member(sources, named->name, entry);
     }
     return sources;
 }
@@ -109,16 +106,16 @@ static json_t *findings_value(const struct report *report)
     ARRAY_EACH(finding, report->findings)
         json_array_append_new(
             list, json_pack("{ss ss so so so so}", "id", finding->id, "severity",
-                            severity_name(finding->severity), "text", text_value(finding->text), "advice",
-                            text_value(finding->advice), "stack", stack_value(finding->stack), "saving_ns",
+                            severity_name(finding->severity), "text", json_text(finding->text), "advice",
+                            json_text(finding->advice), "stack", stack_value(finding->stack), "saving_ns",
                             finding->saving_ns ? json_integer(finding->saving_ns) : json_null()));
     return list;
 }
 
-static void put_value(json_t *value, FILE *out)
+void json_put(json_t *value, FILE *out)
 {
     /* Escapes keep a name's control characters from a terminal that shows the JSON. */
-    AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     fputs(text ? text : "null", out);
     json_decref(value);
 }
@@ -126,7 +123,7 @@ static void put_value(json_t *value, FILE *out)
 static void put_member(const char *key, json_t *value, const char *line, FILE *out)
 {
     fprintf(out, ",%s \"%s\": ", line, key);
-    put_value(value, out);
+    json_put(value, out);
 }
 
 static void put_table(const struct table *table, const char *line, FILE *out)
@@ -134,7 +131,7 @@ static void put_table(const struct table *table, const char *line, FILE *out)
     fprintf(out, "%s \"%s\": [", line, table->name);
     for (int row = 0; row < table_row_count(table); row++) {
         fprintf(out, "%s%s  ", row ? "," : "", line);
-        put_value(row_value(table, row), out);
+        json_put(json_row(table, row), out);
     }
     fputc(']', out);
 }
@@ -147,10 +144,10 @@ bool render_json(const struct report *report, const struct render_options *optio
     const char *line = report->is_interval ? "" : "\n";
     fprintf(out, "{\"format\": %d", JSON_SHAPE);
     put_member("run", run_value(report), line, out);
-    put_member("machine", row_value(report->machine, 0), line, out);
-    put_member("totals", row_value(report->totals, 0), line, out);
-    put_member("sources", sources_value(report), line, out);
-    put_member("lost", row_value(report->lost, 0), line, out);
+    put_member("machine", json_row(report->machine, 0), line, out);
+    put_member("totals", json_row(report->totals, 0), line, out);
+    put_member("sources", json_sources(report), line, out);
+    put_member("lost", json_row(report->lost, 0), line, out);
     fprintf(out, ",%s \"tables\": {", line);
     int shown = 0;
     ARRAY_EACH(table, report->tables) {
@@ -161,7 +158,7 @@ bool render_json(const struct report *report, const struct render_options *optio
     }
     fputc('}', out);
     put_member("findings", findings_value(report), line, out);
-    put_member("notes", strings_value(report->notes), line, out);
+    put_member("notes", json_strings(report->notes), line, out);
     fputs("}\n", out);
     return true;
 }

@@ -1,11 +1,16 @@
 sources += files(
+  'callgrind.c',
   'csv.c',
   'folded.c',
   'format.c',
   'json.c',
+  'markdown.c',
   'pprof.c',
   'profile.c',
+  'sparklines.c',
   'terminal.c',
   'terminal_table.c',
   'text.c',
+  'totals.c',
+  'trace.c',
 )

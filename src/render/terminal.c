@@ -8,8 +8,11 @@
 
 static void put_styled(const struct terminal *terminal, enum style style, const char *text, size_t length)
 {
-    static const char *const codes[] = {
-        [STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_YELLOW] = "1;33", [STYLE_RED] = "1;31"};
+    static const char *const codes[] = {[STYLE_BOLD] = "1",
+                                        [STYLE_DIM] = "2",
+                                        [STYLE_YELLOW] = "1;33",
+                                        [STYLE_RED] = "1;31",
+                                        [STYLE_CYAN] = "36"};
     if (terminal->options->colour && style != STYLE_PLAIN)
         fprintf(terminal->out, "\033[%sm%.*s\033[0m", codes[style], (int)length, text);
     else
@@ -56,6 +59,16 @@ void terminal_put_wrapped(const struct terminal *terminal, enum style style, con
     }
 }
 
+void terminal_put_bar(const struct terminal *terminal, double share, int width)
+{
+    static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    int left = share > 0 ? (int)(MIN(share, 1) * width * 8 + 0.5) : 0;
+    AUTO_FREE char *bar = xstrdup("");
+    for (int column = 0; column < width; column++, left = MAX(left - 8, 0))
+        text_append(&bar, "%s", terminal->options->unicode ? eighths[MIN(left, 8)] : left >= 4 ? "#" : " ");
+    put_styled(terminal, STYLE_CYAN, bar, strlen(bar));
+}
+
 void terminal_put_stack(const struct terminal *terminal, const struct frame *stack, int indent)
 {
     int frames = terminal->options->frames ? terminal->options->frames : INT32_MAX;
@@ -66,7 +79,7 @@ void terminal_put_stack(const struct terminal *terminal, const struct frame *sta
         bool skips =
             terminal->options->frames && frame == stack && frame != blamed && frame->caller != blamed;
         const char *tail = frame->cut ? " < [cut]" : skips || (frame->caller && frames == 1) ? " < ..." : "";
-        AUTO_FREE char *line = xasprintf("%s%s%s", frame == stack ? "" : "< ", name, tail);
+        AUTO_FREE char *line = xasprintf("%s%s%s", frame == stack ? "at " : " < ", name, tail);
         AUTO_FREE char *printable = text_printable(line);
         fprintf(terminal->out, "%*s", indent, "");
         terminal_put_field(terminal, frame == blamed ? STYLE_PLAIN : STYLE_DIM, line,

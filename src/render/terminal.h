@@ -3,7 +3,7 @@
 
 #include "render/format.h"
 
-enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_YELLOW, STYLE_RED };
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_YELLOW, STYLE_RED, STYLE_CYAN };
 
 struct terminal {
     FILE *out;
@@ -18,9 +18,12 @@ void terminal_put_field(const struct terminal *terminal, enum style style, const
  * `indent`. */
 void terminal_put_wrapped(const struct terminal *terminal, enum style style, const char *text, int at,
                           int indent);
+/* A share from 0 to 1, in exactly `width` columns. */
+void terminal_put_bar(const struct terminal *terminal, double share, int width);
 /* One frame to a line. */
 void terminal_put_stack(const struct terminal *terminal, const struct frame *stack, int indent);
 void terminal_put_table(const struct terminal *terminal, const struct table *table);
 
 /* A cell as people read it; "-" for null. */
 char *cell_display(struct cell cell, enum unit unit);
+char *table_display_cell(const struct table *table, int row, int column);

@@ -10,6 +10,7 @@
 enum {
     DEFAULT_ROWS = 20,
     GAP = 2,
+    BAR_WIDTH = 6,
     STACK_INDENT = 6,      /* a stack goes below its row */
     TEXT_LEAST_WIDTH = 16, /* a column of text gives up what it has beyond this to make room for others */
     PATH_LEAST_WIDTH = 44,
@@ -19,6 +20,7 @@ struct placement {
     int column, rank;
     int width, wanted_width;
     bool is_text;
+    double whole; /* what a full bar stands for; 0 if the column has no bar */
     char title[2][40];
 };
 
@@ -30,13 +32,25 @@ static void split_title(struct placement *place, const char *label)
     snprintf(place->title[1], sizeof place->title[1], "%s", split ? space + 1 : label);
 }
 
-static char *display_cell(const struct table *table, int row, int index)
+char *table_display_cell(const struct table *table, int row, int column)
 {
-    const struct column *column = &table->columns[index];
-    struct cell cell = table_cell(table, row, index);
-    if (column->is_path && cell.type == CELL_TEXT && *cell.text == '/')
+    struct cell cell = table_cell(table, row, column);
+    if (table->columns[column].is_path && cell.type == CELL_TEXT && *cell.text == '/')
         return xstrdup(basename(cell.text));
-    return cell_display(cell, column->unit);
+    return cell_display(cell, table->columns[column].unit);
+}
+
+static double whole_of(const struct table *table, int column)
+{
+    double sum = 0;
+    for (int row = 0; row < table_row_count(table); row++)
+        sum += cell_number(table_cell(table, row, column));
+    return table->columns[column].unit == UNIT_SHARE ? 1 : table_row_count(table) > 1 ? sum : 0;
+}
+
+static int room_for(const struct placement *place)
+{
+    return GAP + place->width + (place->whole > 0 ? 1 + BAR_WIDTH : 0);
 }
 
 /* Returns false for a column that has nothing to show. */
@@ -46,12 +60,13 @@ static bool measure(const struct table *table, int rows, struct placement *place
     bool any = false;
     for (int row = 0; row < rows; row++) {
         struct cell cell = table_cell(table, row, place->column);
-        AUTO_FREE char *display = display_cell(table, row, place->column);
+        AUTO_FREE char *display = table_display_cell(table, row, place->column);
         AUTO_FREE char *printable = text_printable(display);
         place->wanted_width = MAX(place->wanted_width, text_width(printable));
         place->is_text |= cell.type == CELL_TEXT;
         any |= cell.type != CELL_NULL && cell.type != CELL_STACK;
     }
+    place->whole = column->has_bar ? whole_of(table, place->column) : 0;
     split_title(place, column->label);
     for (int line = 0; line < 2; line++)
         place->wanted_width = MAX(place->wanted_width, text_width(place->title[line]));
@@ -83,9 +98,8 @@ static struct placement *lay_out(const struct table *table, int rows, int room)
         return NULL;
     qsort(places, arrlenu(places), sizeof *places, by_rank);
     size_t taken = 0;
-    while (taken < arrlenu(places) &&
-           (places[taken].rank == RANK_ALWAYS || places[taken].width + GAP <= room))
-        room -= places[taken++].width + GAP;
+    while (taken < arrlenu(places) && (places[taken].rank == RANK_ALWAYS || room_for(&places[taken]) <= room))
+        room -= room_for(&places[taken++]);
     arrsetlen(places, taken);
     qsort(places, taken, sizeof *places, by_column);
     ARRAY_EACH(place, places) {
@@ -109,6 +123,7 @@ static void put_titles(const struct terminal *terminal, const struct placement *
         else
             terminal_put_field(terminal, STYLE_DIM, place->title[line],
                                place->is_text ? -place->width : place->width);
+        fprintf(terminal->out, "%*s", place == last ? 0 : room_for(place) - GAP - place->width, "");
     }
     if (last)
         fputc('\n', terminal->out);
@@ -119,14 +134,19 @@ static void put_row(const struct terminal *terminal, const struct table *table,
 {
     int at = 0;
     ARRAY_EACH(place, places) {
-        AUTO_FREE char *text = display_cell(table, row, place->column);
+        AUTO_FREE char *text = table_display_cell(table, row, place->column);
         at += fprintf(terminal->out, "%*s", GAP, "");
         if (place == &arrlast(places) && place->is_text) {
             terminal_put_wrapped(terminal, STYLE_PLAIN, text, at, at);
             return;
         }
         terminal_put_field(terminal, STYLE_PLAIN, text, place->is_text ? -place->width : place->width);
-        at += place->width;
+        if (place->whole > 0) {
+            fputc(' ', terminal->out);
+            terminal_put_bar(terminal, cell_number(table_cell(table, row, place->column)) / place->whole,
+                             BAR_WIDTH);
+        }
+        at += room_for(place) - GAP;
     }
     fputc('\n', terminal->out);
 }

@@ -45,6 +45,40 @@ static char *describe_target(const struct target *target)
     return text;
 }
 
+static void append_flag(char **text, const char *flag, const char *value)
+{
+    AUTO_FREE char *words = text_shell_words((char *[]){(char *)flag, (char *)value, NULL});
+    text_append(text, "%s%s", *text ? " " : "", words);
+}
+
+static void append_id_flag(char **text, const char *flag, const pid_t *ids)
+{
+    AUTO_FREE char *list = NULL;
+    ARRAY_EACH(id, ids)
+        text_append(&list, "%s%d", list ? "," : "", *id);
+    if (list)
+        append_flag(text, flag, list);
+}
+
+/* As one would type them to measure the same again. */
+static char *target_flags(const struct target *target)
+{
+    char *text = NULL;
+    append_id_flag(&text, "-p", target->pids);
+    append_id_flag(&text, "-t", target->tids);
+    if (target->kind == TARGET_NAME || target->kind == TARGET_CGROUP)
+        append_flag(&text, target->name ? "-n" : "-G", target->name ? target->name : target->cgroup);
+    AUTO_FREE char *cpus = target->some_cpus ? cpus_format(&target->cpus) : NULL;
+    if (cpus || target->kind == TARGET_SYSTEM)
+        append_flag(&text, cpus ? "-C" : "-a", cpus);
+    if (target->command) {
+        AUTO_FREE char *words = text_shell_words(target->command);
+        append_flag(&text, "--", NULL);
+        text_append(&text, " %s", words);
+    }
+    return text;
+}
+
 static void record_machine(struct recording *recording)
 {
     AUTO_MACHINE struct machine machine;
@@ -77,6 +111,8 @@ void facts_record_start(struct recording *recording, const struct run_plan *plan
     if (plan->target.command)
         recording_set_command(recording, plan->target.command);
     recording_set_text(recording, "run.target", target);
+    AUTO_FREE char *flags = target_flags(&plan->target);
+    recording_set_text(recording, "target.flags", flags);
     recording_set_text(recording, "run.collectors", names);
     recording_set_text(recording, "run.started", started);
     recording_set_text(recording, "run.version", MEMGAZER_VERSION);

@@ -1,0 +1,74 @@
+/* The command that a reader of this report will most likely want next. */
+#include "analysis/view.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static bool has_source(const struct report *report, const char *total, enum source_kind kind)
+{
+    const struct source *source = report_find_source(report, total);
+    return source && source->kind == kind;
+}
+
+static double total(const struct report *report, const char *name)
+{
+    return cell_number(table_get(report->totals, 0, name));
+}
+
+/* At a microsecond each, they would take a twentieth of the CPU time. */
+static bool faults_may_matter(const struct report *report)
+{
+    double faults = total(report, "minor_faults");
+    return !report_find_table(report, "fault_sites") &&
+           (total(report, "major_faults") >= 100 ||
+            (faults >= 5000 && faults * 1e3 >= total(report, "cpu_ns") / 20));
+}
+
+static bool has_fault_stacks(const struct report *report)
+{
+    return total(report, "timed_faults") > 0;
+}
+
+static bool could_simulate(const struct report *report)
+{
+    return report->command && has_source(report, "l1d_load_misses", SOURCE_UNAVAILABLE) &&
+           has_source(report, "cpu_ns", SOURCE_MEASURED);
+}
+
+static bool has_measured_misses(const struct report *report)
+{
+    return report->command && has_source(report, "l1d_load_misses", SOURCE_MEASURED);
+}
+
+/* The first that fits is shown. */
+static const struct {
+    bool (*fits)(const struct report *report);
+    const char *purpose, *command;
+} STEPS[] = {
+    {has_fault_stacks, "a flame graph and a heat map", "sudo memgazer faults -o report.html"},
+    {faults_may_matter, "the lines that cause these faults", "sudo memgazer faults"},
+    {could_simulate, "cache and TLB misses", "memgazer stat --simulate"},
+    {has_measured_misses, "the spread from run to run", "memgazer stat -r 10"},
+};
+
+bool view_next_steps(struct analysis *analysis)
+{
+    enum { LINE_WIDTH = 78 };
+    struct report *report = analysis->report;
+    struct cell flags = recording_fact(analysis->recording, "target.flags");
+    AUTO_FREE char *target = flags.type == CELL_TEXT ? flags.text : NULL;
+    for (size_t i = 0; target && !report->is_interval && i < COUNT_OF(STEPS); i++) {
+        if (!STEPS[i].fits(report))
+            continue;
+        bool is_short = strlen(STEPS[i].command) + strlen(target) < LINE_WIDTH;
+        char *command = xasprintf("%s %s", STEPS[i].command,
+                                  is_short                             ? target
+                                  : *target == '-' && target[1] == '-' ? "-- ..."
+                                                                       : "...");
+        arrput(report->next_steps, ((struct next_step){STEPS[i].purpose, command}));
+        break;
+    }
+    return true;
+}
