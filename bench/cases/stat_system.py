@@ -1,5 +1,6 @@
 """`stat -a` beside 5,000 mostly idle processes: its share of a core, and its memory."""
 
+import json
 import os
 import subprocess
 import time
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import bpf_cost
-from bench.measure import MEMGAZER, BenchError, Context, Row, built_program, format_seconds
+from bench.measure import MEMGAZER, BenchError, Context, Row, built_program, format_seconds, run
 
 PROCESSES = 5000
 WAKE_PERIOD_S = 10
@@ -30,25 +31,37 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def child_of(pid: int) -> int:
+    return int(run(["ps", "-o", "pid=", "--ppid", str(pid)]))
+
+
 def watch(output: Path) -> Cost:
     # The command only sets the run's length: it ends when its input does.
     command = [MEMGAZER, "stat", "-a", "-o", str(output), "--", "cat"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as memgazer:
-        pid = memgazer.pid
+    # Through a small parent, because a child's peak starts at its parent's.
+    told = output.with_suffix(".json")
+    with subprocess.Popen([built_program("wait4_report"), told, *command], stdin=subprocess.PIPE) as memgazer:
         time.sleep(SETTLE_S)
         if memgazer.poll() is not None:
             raise BenchError(f"`stat -a` ended with {memgazer.returncode}")
+        pid = child_of(memgazer.pid)
         own_s, bpf_ns = cpu_seconds(pid), bpf_cost.run_time_ns(pid)
         time.sleep(WINDOW_S)
         own_s, bpf_ns = cpu_seconds(pid) - own_s, bpf_cost.run_time_ns(pid) - bpf_ns
         bpf_bytes = bpf_cost.memory_bytes(pid)
         assert memgazer.stdin
         memgazer.stdin.close()
-        _, status, usage = os.wait4(pid, 0)
+        _, status, usage = os.wait4(memgazer.pid, 0)
     if status:
         raise BenchError(f"`stat -a` ended with {os.waitstatus_to_exitcode(status)}")
     other_s = usage.ru_utime + usage.ru_stime - own_s
-    return Cost(own_s / WINDOW_S, bpf_ns / 1e9 / WINDOW_S, bpf_bytes, usage.ru_maxrss * 1024, other_s)
+    return Cost(
+        own_s / WINDOW_S,
+        bpf_ns / 1e9 / WINDOW_S,
+        bpf_bytes,
+        json.loads(told.read_text())["peak_rss_bytes"],
+        other_s,
+    )
 
 
 def measure(context: Context) -> Iterator[Row]:

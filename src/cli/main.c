@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/alloc.h"
+#include "recording/recording.h"
 #include "run/heritage.h"
 
 #include <stdlib.h>
@@ -40,6 +41,7 @@ static int run_command(int argc, char **argv)
 int main(int argc, char **argv)
 {
     heritage_take();
+    recording_set_up_library();
     if (argc < 2) {
         put_help(stderr);
         return EXIT_USAGE;

@@ -50,6 +50,7 @@ static int bind(sqlite3_stmt *statement, int position, const struct parameter *p
 static struct query start(struct recording *recording, const char *sql, const struct parameter *parameters,
                           int count)
 {
+    recording_await_schema(recording);
     sqlite3_stmt *statement = recording->failure ? NULL : prepare(recording, sql);
     for (int i = 0; statement && i < count && i < sqlite3_bind_parameter_count(statement); i++) {
         if (bind(statement, i + 1, &parameters[i]) != SQLITE_OK) {
@@ -140,6 +141,7 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
 
 void query_define(struct recording *recording, const struct query_function *function)
 {
+    recording_await_schema(recording);
     /* Doing this again would have every statement compiled again. */
     if (!recording->function)
         sqlite3_create_function(recording->database, function->name, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
@@ -155,5 +157,6 @@ struct cell recording_fact(struct recording *recording, const char *key)
 
 bool recording_check(struct recording *recording)
 {
+    recording_await_schema(recording);
     return !recording->failure || fail("%s", recording->failure);
 }

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,6 +18,11 @@ extern const char RECORDING_SCHEMA[];
 /* A recording may come from anyone, so what is in it must not run: no triggers, no views. */
 static const int UNWANTED_FEATURES[] = {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW,
                                         SQLITE_DBCONFIG_TRUSTED_SCHEMA};
+
+void recording_set_up_library(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock at each allocation */
+}
 
 void recording_keep_failure(struct recording *recording)
 {
@@ -35,8 +41,37 @@ void recording_keep_failure(struct recording *recording)
         recording->failure = xasprintf("%s is damaged or cut short (%s). Copy or record it again", name, why);
 }
 
+static void *create_schema(void *self)
+{
+    struct recording *recording = self;
+    if (sqlite3_exec(recording->database, RECORDING_SCHEMA, NULL, NULL, NULL) != SQLITE_OK)
+        recording_keep_failure(recording);
+    return NULL;
+}
+
+/* It takes milliseconds, and so does loading the BPF programs. The thread must take none of the run's
+ * signals. */
+static void begin_schema(struct recording *recording)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    recording->has_builder = pthread_create(&recording->builder, NULL, create_schema, recording) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!recording->has_builder)
+        create_schema(recording);
+}
+
+void recording_await_schema(struct recording *recording)
+{
+    if (recording->has_builder)
+        pthread_join(recording->builder, NULL);
+    recording->has_builder = false;
+}
+
 static bool run_script(struct recording *recording, const char *sql)
 {
+    recording_await_schema(recording);
     if (!recording->failure && sqlite3_exec(recording->database, sql, NULL, NULL, NULL) != SQLITE_OK)
         recording_keep_failure(recording);
     return recording_check(recording);
@@ -83,8 +118,9 @@ struct recording *recording_create(const char *path)
         xasprintf("PRAGMA journal_mode = OFF; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
                   RECORDING_APPLICATION_ID, RECORDING_FORMAT);
     if (!connect_to(recording, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) ||
-        !run_script(recording, head) || !run_script(recording, RECORDING_SCHEMA))
+        !run_script(recording, head))
         return NULL;
+    begin_schema(recording);
     return TAKE(recording);
 }
 
@@ -199,6 +235,7 @@ void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
+    recording_await_schema(recording);
     recording_forget_statements(recording);
     sqlite3_close(recording->database);
     free(recording->path);

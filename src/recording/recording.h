@@ -15,6 +15,8 @@ enum {
 
 struct recording;
 
+/* Optional, and before all else. */
+void recording_set_up_library(void);
 /* With a NULL path it lives in memory, and spills to a nameless temporary file if it grows large. A file
  * that is already at `path` stays whole until the first interval is committed. */
 struct recording *recording_create(const char *path);

@@ -3,6 +3,7 @@
 
 #include "recording/recording.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdint.h>
 
@@ -13,12 +14,15 @@ struct recording {
         const char *key; /* the address of the SQL, not its text */
         sqlite3_stmt *value;
     } * statements;
-    char *path;    /* NULL if it has no file */
-    char *failure; /* the first one */
-    bool writable, on_disk;
+    char *path;        /* NULL if it has no file */
+    char *failure;     /* the first one */
+    pthread_t builder; /* of the schema */
+    bool writable, on_disk, has_builder;
     int64_t zero_ns, interval_id, interval_start_ns;
 };
 
+/* Comes before any use of the database or of the failure. */
+void recording_await_schema(struct recording *recording);
 /* Keeps the database's last error, unless there is an earlier one. */
 void recording_keep_failure(struct recording *recording);
 void recording_forget_statements(struct recording *recording);

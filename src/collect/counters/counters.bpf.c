@@ -25,9 +25,11 @@ struct {
 } counters_threads SEC(".maps");
 
 const volatile struct counters_settings counters_settings = {0};
-static const struct thread_sums NO_SUMS = {RECORD_THREAD_SUMS};
+static const struct thread_sums NO_SUMS = {RECORD_THREAD_SUMS, .ran = {RECORD_THREAD_RAN, -1}};
 
 bool counters_active = false;
+__u32 counters_round = 0;
+bool counters_untold = false;        /* the ring was full, so memgazer must read the whole map */
 bool counters_event_stopped = false; /* as happens to the events of a CPU that goes offline */
 
 static __always_inline struct cpu_state *this_cpu(void)
@@ -84,7 +86,7 @@ static __always_inline struct thread_sums *sums_create(__u64 thread)
     bpf_map_update_elem(&counters_threads, &thread, &NO_SUMS, BPF_NOEXIST);
     struct thread_sums *sums = bpf_map_lookup_elem(&counters_threads, &thread);
     if (sums)
-        sums->thread = thread;
+        sums->ran.thread = thread;
     else
         count_lost_event();
     return sums;
@@ -103,10 +105,18 @@ static __always_inline void charge(struct cpu_state *cpu, kernel_pointer task, _
         if (slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
             task_sample_memory(task, &sums->memory);
     }
-    /* If the ring is full, memgazer finds the dead thread in the map. */
     sums->dead = dead;
-    if (dead && ring_send(sums, THREAD_SUMS_BYTES(counters_settings.slots)))
+    __u32 round = counters_round;
+    if (!dead && sums->ran.round == round)
+        return;
+    sums->ran.round = round;
+    if (!(dead ? ring_send(sums, THREAD_SUMS_BYTES(counters_settings.slots))
+               : ring_send(&sums->ran, sizeof sums->ran))) {
+        sums->ran.round = round - 1;
+        counters_untold = true;
+    } else if (dead) {
         bpf_map_delete_elem(&counters_threads, &thread);
+    }
 }
 
 static __always_inline void advance_faults(struct cpu_state *cpu, kernel_pointer task,

@@ -38,9 +38,11 @@ struct counters {
         uint64_t key;
         struct counts *value;
     } * written;                            /* by thread: what the recording has of its sums */
+    struct thread_ran *ran;                 /* array of the threads whose sums must be read */
     uint64_t *dead;                         /* array of threads, to forget at the interval's end */
     struct counts *by_cpu;                  /* likewise by CPU, in the order of the per-CPU map */
     struct order_count orders[PAGE_ORDERS]; /* likewise */
+    uint64_t dropped;                       /* records, so far */
     bool last;
 };
 
@@ -57,6 +59,7 @@ static void destroy(void *self)
         free(counters->written[i].value);
     hmfree(counters->written);
     arrfree(counters->feeds);
+    arrfree(counters->ran);
     arrfree(counters->dead);
     free(counters->by_cpu);
     free(counters);
@@ -111,8 +114,10 @@ static void take_sums(struct counters *counters, uint64_t thread, const struct t
     struct tasks *tasks = counters->context->tasks;
     row_id row = tasks_thread_row(tasks, thread);
     /* Its announcement is on the way. */
-    if (!row && !sums->dead && !counters->last)
+    if (!row && !sums->dead && !counters->last) {
+        arrput(counters->ran, sums->ran);
         return;
+    }
     struct counts *written = hmget(counters->written, thread);
     if (!written) {
         written = xcalloc(1, THREAD_SUMS_BYTES(slot_count(counters)) - offsetof(struct thread_sums, counts));
@@ -127,7 +132,12 @@ static void take_sums(struct counters *counters, uint64_t thread, const struct t
 static void take_record(void *self, const void *record, size_t size)
 {
     const struct thread_sums *sums = record;
-    take_sums(self, sums->thread, sums);
+    take_sums(self, sums->ran.thread, sums);
+}
+
+static void take_ran(void *self, const void *record, size_t size)
+{
+    arrput(((struct counters *)self)->ran, *(const struct thread_ran *)record);
 }
 
 static void take_entry(void *self, const void *key, const void *value)
@@ -137,6 +147,32 @@ static void take_entry(void *self, const void *key, const void *value)
     take_sums(counters, *(const uint64_t *)key, sums);
     if (sums->dead)
         bpf_map_delete_elem(bpf_map__fd(counters->object->maps.counters_threads), key);
+}
+
+static int by_thread(const void *first, const void *second)
+{
+    uint64_t a = ((const struct thread_ran *)first)->thread, b = ((const struct thread_ran *)second)->thread;
+    return (a > b) - (a < b);
+}
+
+/* In the order of their ids, which is about that of their rows, and the quickest to insert. */
+static bool read_threads(struct counters *counters, bool all)
+{
+    enum { LOOKUP_COST = 3 }; /* in entries of a whole reading */
+    const struct bpf_map *map = counters->object->maps.counters_threads;
+    AUTO_ARRAY struct thread_ran *ran = TAKE(counters->ran);
+    all |= arrlen(ran) * LOOKUP_COST > hmlen(counters->written);
+    if (ran)
+        qsort(ran, arrlenu(ran), sizeof *ran, by_thread);
+    ARRAY_EACH(each, ran) {
+        struct thread_sums sums;
+        if (each->round == counters->object->bss->counters_round)
+            arrput(counters->ran, *each);
+        if (!all && (each == ran || each->thread != each[-1].thread) &&
+            bpf_map_lookup_elem(bpf_map__fd(map), &each->thread, &sums) == 0)
+            take_entry(counters, &each->thread, &sums);
+    }
+    return !all || probes_read_map(map, take_entry, counters);
 }
 
 static bool counts_pages(const struct collect_settings *settings)
@@ -151,6 +187,7 @@ static bool configure(void *self)
     struct probes_bpf *object = counters->object;
     probes_enable(counters->context->probes, "counters_");
     probes_on_record(counters->context->probes, RECORD_THREAD_SUMS, take_record, counters);
+    probes_on_record(counters->context->probes, RECORD_THREAD_RAN, take_ran, counters);
     object->rodata->counters_settings =
         (struct counters_settings){slot_count(counters), counters->slots.cpu_limit, settings->page_orders};
     bpf_program__set_autoload(object->progs.counters_page_alloc, counts_pages(settings));
@@ -249,12 +286,16 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
     struct counters *counters = self;
     struct probes *probes = counters->context->probes;
     counters->object->bss->counters_active = !last;
+    counters->object->bss->counters_round++;
     counters->last = last;
     if (!probes_run_everywhere(counters->object->progs.counters_switch))
         return false;
     probes_dispatch(probes);
-    if (!write_cpus(counters) ||
-        !probes_read_map(counters->object->maps.counters_threads, take_entry, counters))
+    bool untold = __atomic_exchange_n(&counters->object->bss->counters_untold, false, __ATOMIC_SEQ_CST);
+    uint64_t dropped = probes_dropped(probes);
+    bool all = last || untold || dropped != counters->dropped;
+    counters->dropped = dropped;
+    if (!write_cpus(counters) || !read_threads(counters, all))
         return fail("cannot read the counts from BPF: %m");
     /* A thread that died while the map was read has its last word in the ring. */
     probes_dispatch(probes);

@@ -26,14 +26,21 @@ struct counts {
     struct event_count events[SLOTS_MAX];
 };
 
+/* Sent once in each round, which memgazer ends at each interval, so that it need not read idle threads. */
+struct thread_ran {
+    __u32 type, round;
+    __u64 thread;
+};
+_Static_assert(sizeof(struct thread_ran) == 16, "both sides must agree");
+
 /* In the map and in the ring it ends after the last slot that is in use. */
 struct thread_sums {
     __u32 type, dead;
-    __u64 thread;
+    struct thread_ran ran; /* as last sent */
     struct memory_sample memory;
     struct counts counts;
 };
-_Static_assert(sizeof(struct thread_sums) == 688, "both sides must agree");
+_Static_assert(sizeof(struct thread_sums) == 696, "both sides must agree");
 
 #define THREAD_SUMS_BYTES(slots)                                                                             \
     (sizeof(struct thread_sums) - (SLOTS_MAX - (slots)) * sizeof(struct event_count))

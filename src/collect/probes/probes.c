@@ -7,6 +7,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -50,12 +51,25 @@ struct probes *probes_open(void)
     return probes;
 }
 
+static void *detach(void *array)
+{
+    AUTO_ARRAY struct bpf_link **links = array;
+    while (arrlen(links))
+        bpf_link__destroy(arrpop(links));
+    return NULL;
+}
+
 void probes_stop(struct probes *probes)
 {
     if (!probes)
         return;
-    while (arrlen(probes->links))
-        bpf_link__destroy(arrpop(probes->links));
+    /* Each link has the kernel rewrite its own code, and the report need not wait for that. */
+    pthread_t thread;
+    if (probes->links && pthread_create(&thread, NULL, detach, probes->links) == 0)
+        pthread_detach(thread);
+    else
+        detach(probes->links);
+    probes->links = NULL;
     drain_close(TAKE(probes->drain));
 }
 
@@ -66,7 +80,6 @@ void probes_free(struct probes *probes)
     probes_stop(probes);
     arrfree(probes->listeners);
     probes_bpf__destroy(probes->object);
-    arrfree(probes->links);
     arrfree(probes->optional);
     arrfree(probes->large_maps);
     free(probes);
@@ -269,6 +282,11 @@ static uint64_t skipped_runs(const struct bpf_program *program)
     if (!bpf_program__autoload(program) || strstr(bpf_program__section_name(program), "/mm_page_"))
         return 0;
     return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
+uint64_t probes_dropped(struct probes *probes)
+{
+    return drain_dropped(probes->drain);
 }
 
 uint64_t probes_take_lost(struct probes *probes)

@@ -13,7 +13,7 @@ struct probes;
 bool probes_check(void);
 
 struct probes *probes_open(void);
-/* Detaches every program, and calls no handler any more. */
+/* Starts to detach every program, and calls no handler any more. */
 void probes_stop(struct probes *probes);
 void probes_free(struct probes *probes);
 /* The generated type in probes.skel.h: programs, maps, constants and variables. */
@@ -46,5 +46,7 @@ bool probes_read_map(const struct bpf_map *map, void (*visit)(void *data, const 
 void probes_add_record(struct probes *probes, const void *record, size_t size);
 /* Calls the handlers for all records so far. */
 void probes_dispatch(struct probes *probes);
+/* How many records so far were sent, but found no room in memgazer. */
+uint64_t probes_dropped(struct probes *probes);
 /* The events that were lost since the last call. */
 uint64_t probes_take_lost(struct probes *probes);

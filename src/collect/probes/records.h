@@ -8,6 +8,7 @@
 enum record_type {
     RECORD_TASK,
     RECORD_THREAD_SUMS,
+    RECORD_THREAD_RAN,
     RECORD_MAP,
     RECORD_STACK,
     RECORD_FAULTS,
