@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "collect/collector.h"
 #include "collect/inherit/rig.h"
 #include "collect/inherit/slots.h"
 #include "collect/probes/probes.h"
@@ -50,9 +51,39 @@ static void conclude_from_error(struct examination *exam, bool works, const char
              (int)(stop ? (size_t)(stop - message) : strlen(message)), message);
 }
 
+/* In the order of a run. Each needs those before it. */
+static const struct collector *const BPF_COLLECTORS[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &FAULTS_COLLECTOR};
+
+/* Sets up so many of them as for a command. Until their start, they record nothing. */
+static bool try_collectors(size_t count)
+{
+    struct collect_context context = {&(struct target){TARGET_COMMAND},
+                                      &(struct collect_settings){.max_threads = DEFAULT_MAX_THREADS},
+                                      .probes = probes_open()};
+    void *states[COUNT_OF(BPF_COLLECTORS)] = {0};
+    bool works = context.probes;
+    for (size_t i = 0; works && i < count; i++)
+        works = (states[i] = BPF_COLLECTORS[i]->create(&context)) && BPF_COLLECTORS[i]->configure(states[i]);
+    works = works && probes_load(context.probes);
+    for (size_t i = 0; works && i < count; i++)
+        works = !BPF_COLLECTORS[i]->attach || BPF_COLLECTORS[i]->attach(states[i]);
+    probes_stop(context.probes);
+    for (size_t i = count; i--;)
+        if (states[i])
+            BPF_COLLECTORS[i]->destroy(states[i]);
+    probes_free(context.probes);
+    return works;
+}
+
 static void check_bpf(struct examination *exam)
 {
-    conclude_from_error(exam, probes_check(), "every target, page counts and exact intervals");
+    conclude_from_error(exam, try_collectors(1), "every target, page counts and exact intervals");
+}
+
+static void check_faults(struct examination *exam)
+{
+    conclude_from_error(exam, try_collectors(COUNT_OF(BPF_COLLECTORS)),
+                        "each page fault's cause, cost, mapping and stack");
 }
 
 static void try_perf_event(struct examination *exam, bool with_kernel, const char *gives)
@@ -166,6 +197,7 @@ static const struct {
     void (*run)(struct examination *exam);
 } CHECKS[] = {
     {"bpf", check_bpf},
+    {"faults", check_faults},
     {"perf_events", check_perf_events},
     {"kernel_events", check_kernel_events},
     {"perf_records", check_perf_records},

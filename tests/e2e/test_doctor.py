@@ -32,12 +32,23 @@ def test_all_that_does_not_work_has_a_remedy_in_every_format(unprivileged):
 @pytest.mark.needs_bpf
 def test_bpf_works_for_root(memgazer):
     checks = checks_of(memgazer.json("doctor"))
-    assert checks["bpf"]["status"] == checks["kernel_events"]["status"] == "works"
+    assert {checks[name]["status"] for name in ("bpf", "faults", "kernel_events")} == {"works"}
 
 
-def test_bpf_is_missing_without_root(unprivileged):
-    bpf = checks_of(unprivileged.json("doctor"))["bpf"]
-    assert bpf["status"] == "missing" and "sudo" in bpf["remedy"]
+def test_bpf_and_faults_are_missing_without_root(unprivileged):
+    checks = checks_of(unprivileged.json("doctor"))
+    for name in ("bpf", "faults"):
+        assert checks[name]["status"] == "missing" and "sudo" in checks[name]["remedy"]
+
+
+@pytest.mark.needs_bpf
+def test_faults_needs_perf_events_beside_bpf_and_fails_with_the_same_words(memgazer):
+    checks = checks_under(memgazer, refuse := memgazer.program("refuse_perf"))
+    faults = checks["faults"]
+    assert (checks["bpf"]["status"], faults["status"]) == ("works", "missing")
+    assert "seccomp" in faults["detail"] and "PERFMON" in faults["remedy"]
+    run = memgazer.run_other(refuse, memgazer.path, "faults", "--", "true", status=125)
+    assert f"{faults['detail']}. {faults['remedy']}" in run.stderr
 
 
 @pytest.mark.needs_tool("perf")

@@ -6,7 +6,9 @@
 #include "collect/probes/object.h"
 #include "collect/probes/probes.h"
 #include "system/files.h"
+#include "system/perf_access.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -78,12 +80,22 @@ static bool configure(void *self)
     return true;
 }
 
+/* Perf events have rules of their own, which may keep out a user whom BPF lets in. */
+static bool fail_denied(void)
+{
+    struct refusal refusal = perf_explain_refusal(errno, true);
+    return fail("cannot hook page faults: %s. %c%s", refusal.reason, toupper(*refusal.remedy),
+                refusal.remedy + 1);
+}
+
 /* A CPU that has just gone offline answers ENODEV. */
 static bool hook_event(struct faults *faults, int cpu, uint64_t event, struct bpf_program *program,
                        uint64_t signs)
 {
     struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, event, .sample_period = 1, .disabled = 1};
     AUTO_CLOSE int fd = event_open(&attr, -1, cpu);
+    if (fd < 0 && (errno == EACCES || errno == EPERM || errno == ENOSYS))
+        return fail_denied();
     LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = signs);
     struct bpf_link *link = fd < 0 ? NULL : bpf_program__attach_perf_event_opts(program, fd, &options);
     if (!link)

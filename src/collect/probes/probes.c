@@ -206,16 +206,6 @@ bool probes_load(struct probes *probes)
     return true;
 }
 
-bool probes_check(void)
-{
-    struct probes *probes = probes_open();
-    if (probes)
-        probes_enable(probes, "tasks_");
-    bool works = probes && probes_load(probes);
-    probes_free(probes);
-    return works;
-}
-
 bool probes_run(const struct bpf_program *program, int cpu)
 {
     const uint64_t arguments[4] = {0};

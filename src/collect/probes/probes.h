@@ -9,9 +9,6 @@ struct bpf_map;
 struct bpf_program;
 struct probes;
 
-/* Whether BPF works here, found by loading and attaching a program. */
-bool probes_check(void);
-
 struct probes *probes_open(void);
 /* Starts to detach every program, and calls no handler any more. */
 void probes_stop(struct probes *probes);
