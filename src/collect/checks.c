@@ -52,7 +52,8 @@ static void conclude_from_error(struct examination *exam, bool works, const char
 }
 
 /* In the order of a run. Each needs those before it. */
-static const struct collector *const BPF_COLLECTORS[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &FAULTS_COLLECTOR};
+static const struct collector *const BPF_COLLECTORS[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR,
+                                                         &FAULTS_COLLECTOR};
 
 /* Sets up so many of them as for a command. Until their start, they record nothing. */
 static bool try_collectors(size_t count)

@@ -16,5 +16,6 @@ foreach name : [
   'short_tasks',
   'wait4_report',
 ]
-  executable(name, name + '.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable(name, name + '.c', c_args: '-g', dependencies: dependency('threads'),
+             override_options: ['b_sanitize=none'])
 endforeach

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Times each page fault from its entry to its completion, and gathers the signs that tell its cause. */
+#include "collect/faults/old_pages.bpf.h"
 #include "collect/faults/shared.h"
 #include "collect/stacks/stacks.bpf.h"
 #include "collect/tasks/tasks.bpf.h"
@@ -29,10 +30,11 @@ static __always_inline struct fault_desk *fault_desk(void)
 
 static __always_inline void send_batch(struct fault_batch *batch)
 {
-    __u64 count = batch->count;
-    barrier_var(count);
+    /* The bound is on the size itself: older verifiers do not carry one over from the count. */
+    __u64 count = batch->count, size = 8 + count * sizeof(struct fault);
+    barrier_var(size);
     batch->type = RECORD_FAULTS;
-    if (count && count <= FAULTS_IN_BATCH && !ring_send(batch, 8 + count * sizeof(struct fault)))
+    if (count && size <= sizeof *batch && !ring_send(batch, size))
         __sync_fetch_and_add(&faults_lost, count);
     batch->count = 0;
 }
@@ -48,10 +50,26 @@ static __always_inline bool counts_swap_in_thread(void)
     return faults_settings.has_swap && kernel_layout.task_struct_rss_count;
 }
 
+static __always_inline bool counts_growth_in_thread(void)
+{
+    return faults_settings.traps_old_pages && kernel_layout.task_struct_rss_count;
+}
+
+static __always_inline __s64 exact_pages(kernel_pointer task, int counter)
+{
+    return mm_pages(TASK_LONG(task, mm), counter) +
+           READ_AT(int, FIELD_ADDRESS(task, task_struct_rss_count) + counter * sizeof(int));
+}
+
 static __always_inline __s64 swapped_pages(kernel_pointer task)
 {
-    return mm_pages(TASK_LONG(task, mm), MM_SWAPENTS) +
-           READ_AT(int, FIELD_ADDRESS(task, task_struct_rss_count) + MM_SWAPENTS * sizeof(int));
+    return exact_pages(task, MM_SWAPENTS);
+}
+
+static __always_inline __s64 resident_pages(kernel_pointer task)
+{
+    return exact_pages(task, MM_FILEPAGES) + exact_pages(task, MM_ANONPAGES) +
+           exact_pages(task, MM_SHMEMPAGES);
 }
 
 static __always_inline __u64 numa_hints(kernel_pointer task)
@@ -127,8 +145,23 @@ int faults_untold_entry(const __u64 *event)
     if (!followed || is_loading(task, followed))
         return 0;
     const struct followed *leader = tasks_find(TASK_LONG(task, group_leader));
-    bool present = !(leader && leader->owns_pages) && is_present(address);
-    begin_fault(task, &followed->fault, address, present ? FAULT_PRESENT : 0);
+    bool may_share = !(leader && leader->owns_pages);
+    __u64 signs = may_share && is_present(address) ? FAULT_PRESENT : 0;
+    if (faults_settings.traps_old_pages && !signs && (may_share || faults_settings.ages_pages)) {
+        signs = FAULT_UNCLEAR | (!faults_settings.ages_pages && faulted_at_store(event) ? FAULT_PRESENT : 0);
+        if (counts_growth_in_thread())
+            followed->fault.resident_pages = resident_pages(task);
+    }
+    begin_fault(task, &followed->fault, address, signs);
+    return 0;
+}
+
+SEC("raw_tp/rss_stat")
+int faults_growth(void *arguments)
+{
+    struct followed *followed = tasks_find(bpf_get_current_task());
+    if (followed && !counts_growth_in_thread())
+        followed->fault.signs = signs_after_growth(followed->fault.signs);
     return 0;
 }
 
@@ -189,6 +222,9 @@ int faults_done(void *event)
         return 0;
     __u64 now = bpf_ktime_get_ns(), start_ns = followed->fault.start_ns, latency_ns = now - start_ns;
     __u64 address = followed->fault.address, signs = followed->fault.signs | bpf_get_attach_cookie(event);
+    if (counts_growth_in_thread() && signs & FAULT_UNCLEAR &&
+        resident_pages(bpf_get_current_task()) != followed->fault.resident_pages)
+        signs = signs_after_growth(signs);
     if (latency_ns > QUICK_NS || counts_swap_in_thread() || faults_settings.balances_numa)
         signs |= faults_late_signs(latency_ns);
     struct fault_desk *desk = fault_desk();

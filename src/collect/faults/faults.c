@@ -10,6 +10,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
@@ -54,16 +55,36 @@ static void take_batch(void *self, const void *record, size_t size)
         fault_tally_add(((struct faults *)self)->tally, &batch->faults[i]);
 }
 
+/* Tried twice, because the advice passes over a page that still waits in another CPU's list. */
+static bool traps_old_pages(void)
+{
+    char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return false;
+    struct rusage before = {0}, after = {0};
+    for (int tries = 0; tries < 2 && after.ru_minflt == before.ru_minflt; tries++) {
+        madvise(page, 1, MADV_DONTNEED);
+        *(volatile char *)page = 1;
+        madvise(page, 1, MADV_COLD);
+        getrusage(RUSAGE_THREAD, &before);
+        *(volatile char *)page = 1;
+        getrusage(RUSAGE_THREAD, &after);
+    }
+    munmap(page, 1);
+    return after.ru_minflt != before.ru_minflt;
+}
+
 /* The signs of swap and of NUMA balancing cost each fault a little, so they are read only where they can be.
  */
-static struct faults_settings read_settings(void)
+static struct faults_settings read_settings(bool working_set)
 {
     AUTO_FREE char *memory = system_read("/proc/meminfo");
     int64_t swap_kib = 0, balancing = 0, huge_bytes = 2 * MIB;
     keyed_integer(memory, "SwapTotal", &swap_kib);
     system_read_integer(&balancing, "/proc/sys/kernel/numa_balancing");
     system_read_integer(&huge_bytes, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
-    return (struct faults_settings){swap_kib > 0, balancing > 0, huge_bytes};
+    return (struct faults_settings){swap_kib > 0, balancing > 0, huge_bytes,
+                                    !KERNEL_TELLS_ACCESS && traps_old_pages(), working_set};
 }
 
 static bool configure(void *self)
@@ -72,11 +93,12 @@ static bool configure(void *self)
     struct probes_bpf *object = faults->object;
     probes_enable(faults->context->probes, "faults_");
     probes_on_record(faults->context->probes, RECORD_FAULTS, take_batch, faults);
-    object->rodata->faults_settings = read_settings();
+    object->rodata->faults_settings = read_settings(faults->context->settings->working_set);
     bpf_program__set_autoload(object->progs.faults_told_user, KERNEL_TELLS_ACCESS);
     bpf_program__set_autoload(object->progs.faults_told_kernel, KERNEL_TELLS_ACCESS);
     bpf_program__set_autoload(object->progs.faults_untold_entry, !KERNEL_TELLS_ACCESS);
     bpf_program__set_autoload(object->progs.faults_swap, object->rodata->faults_settings.has_swap);
+    bpf_program__set_autoload(object->progs.faults_growth, object->rodata->faults_settings.traps_old_pages);
     return true;
 }
 

@@ -15,6 +15,7 @@ enum fault_sign {
     FAULT_HUGE = 16,
     FAULT_SWAP = 32,
     FAULT_NUMA_HINT = 64,
+    FAULT_UNCLEAR = 128, /* it brought in no page: see old_pages.bpf.h */
     FAULT_SIGN_BITS = 8,
 };
 
@@ -36,4 +37,6 @@ _Static_assert(sizeof(struct fault_batch) == 8 + 40 * FAULTS_IN_BATCH, "both sid
 struct faults_settings {
     __u32 has_swap, balances_numa;
     __u64 huge_bytes;
+    __u32 traps_old_pages; /* the CPU faults on a page that is not marked as accessed */
+    __u32 ages_pages;      /* memgazer takes those marks off, for the working set */
 };

@@ -81,7 +81,7 @@ static enum fault_cause find_cause(const struct mapping *mapping, unsigned signs
         return CAUSE_NUMA_HINT;
     if (signs & FAULT_SWAP && !(signs & FAULT_PRESENT))
         return CAUSE_SWAP_IN;
-    if (!mapping)
+    if (!mapping || (signs & (FAULT_UNCLEAR | FAULT_PRESENT)) == FAULT_UNCLEAR)
         return CAUSE_OTHER;
     const struct region_key *region = &((const struct region *)mapping->owner)->key;
     bool is_file = region->kind == REGION_FILE, is_private = !(region->traits & TRAIT_SHARED);

@@ -9,7 +9,7 @@
 struct open_fault {
     __u64 start_ns; /* 0 if there is none */
     __u64 address, signs;
-    __s64 anonymous_pages, swapped_pages;
+    __s64 anonymous_pages, swapped_pages, resident_pages;
     __u64 numa_hints;
 };
 
