@@ -142,7 +142,8 @@ int faults_untold_entry(const __u64 *event)
     __u64 address = event[REGISTER_WORDS + 1]; /* after the registers and the period */
     kernel_pointer task = bpf_get_current_task();
     struct followed *followed = tasks_selected(task);
-    if (!followed || is_loading(task, followed))
+    bool in_kernel = (__s64)event[REGISTER_IP] < 0;
+    if (!followed || (in_kernel && is_loading(task, followed)))
         return 0;
     const struct followed *leader = tasks_find(TASK_LONG(task, group_leader));
     bool may_share = !(leader && leader->owns_pages);
