@@ -1,5 +1,6 @@
 #include "model/histogram.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { STEPS = 1 << HISTOGRAM_STEP_BITS };
@@ -27,9 +28,11 @@ uint64_t histogram_quantile(const struct histogram *histogram, double rank)
     double total = 0, seen = 0;
     for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
         total += (double)histogram->counts[bucket];
+    /* In binary, 0.07 * 100 is a little over 7. */
+    double wanted = ceil(rank * total * (1 - 2 * DBL_EPSILON));
     for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
         seen += (double)histogram->counts[bucket];
-        if (seen > 0 && seen >= ceil(rank * total))
+        if (seen > 0 && seen >= wanted)
             return histogram_low(bucket) + ((UINT64_C(1) << shift_of(bucket)) >> 1);
     }
     return 0;

@@ -1,6 +1,8 @@
 #include "symbols/debug_file.h"
 
 #include "base/array.h"
+#include "base/error.h"
+#include "symbols/module.h"
 #include "symbols/reach.h"
 
 #include <dlfcn.h>
@@ -8,6 +10,7 @@
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
+#define CLIENT_LIBRARY "libdebuginfod.so.1"
 
 struct wanted {
     const char *build_id; /* or NULL */
@@ -74,11 +77,22 @@ static struct held_file *search_root(pid_t pid, char **paths, const struct wante
     return file;
 }
 
+bool debuginfod_check(void)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (!servers || !*servers)
+        return fail("--debuginfod has no server to ask: DEBUGINFOD_URLS is not set. "
+                    "With sudo, use --preserve-env=DEBUGINFOD_URLS");
+    return dlopen(CLIENT_LIBRARY, RTLD_NOW) ||
+           fail("--debuginfod needs " CLIENT_LIBRARY
+                ". Install elfutils' debuginfod client (Debian: libdebuginfod1)");
+}
+
 /* The client brings in curl and TLS, so it is loaded only on request. It asks the servers in
  * DEBUGINFOD_URLS and keeps its own cache. */
 static int ask_debuginfod(const char *build_id)
 {
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+    void *library = dlopen(CLIENT_LIBRARY, RTLD_NOW);
     if (!library)
         return -1;
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");

@@ -100,6 +100,12 @@ static int open_unchanged(const struct held_file *file)
     return held_file_is(file, fd) ? TAKE_FD(fd) : -1;
 }
 
+bool held_file_is_intact(const struct held_file *file)
+{
+    AUTO_CLOSE int fd = open_unchanged(file);
+    return fd >= 0;
+}
+
 size_t held_file_read(const struct held_file *file, uint64_t offset, void *bytes, size_t size)
 {
     AUTO_CLOSE int fd = open_unchanged(file);

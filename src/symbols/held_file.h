@@ -20,6 +20,7 @@ DEFINE_AUTO(held_file, held_file_free)
 
 /* Whether `fd` is this file, with the contents that it had. */
 bool held_file_is(const struct held_file *file, int fd);
+bool held_file_is_intact(const struct held_file *file);
 /* How many bytes it could read. */
 size_t held_file_read(const struct held_file *file, uint64_t offset, void *bytes, size_t size);
 

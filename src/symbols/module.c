@@ -1,6 +1,7 @@
 #include "symbols/module.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
@@ -12,6 +13,8 @@
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 enum { MOST_LOADED = 128 };
 
@@ -108,16 +111,35 @@ static bool is_same_file(const struct module *module, const struct mapped_file *
         return held_file_is(module->file, fd);
     if (module->size >= 0 && file->size >= 0 && module->size != file->size)
         return false;
-    return module->file || !strcmp(module->path, file->path);
+    return module->file ? held_file_is_intact(module->file) : !strcmp(module->path, file->path);
+}
+
+static double age_ns(struct timespec time)
+{
+    return (double)clock_read_ns(CLOCK_REALTIME) - (double)time.tv_sec * NS_PER_S - (double)time.tv_nsec;
+}
+
+/* A file is opened a moment after it was mapped, and may have been overwritten by then. A rename moves only
+ * the time of change, and anyone can set the time of modification; a time yet to come is another clock's. */
+static bool was_written_since(int fd, int64_t mapped_ns)
+{
+    struct stat status;
+    if (!mapped_ns || fstat(fd, &status))
+        return false;
+    double written_ago_ns = MAX(age_ns(status.st_mtim), age_ns(status.st_ctim));
+    return written_ago_ns >= 0 && written_ago_ns < (double)(clock_now_ns() - mapped_ns);
 }
 
 struct module *modules_add(struct modules *modules, pid_t pid, const struct mapped_file *file, int fd)
 {
     AUTO_CLOSE int owned = fd >= 0 ? fd : module_open_file(pid, file);
+    bool is_overwritten = was_written_since(owned, file->mapped_ns);
+    if (is_overwritten)
+        release_fd(&owned);
     struct inode_key key = {file->device, file->inode};
     struct module *newest = hmget(modules->by_inode, key);
     for (struct module *known = newest; known; known = known->same_inode)
-        if (is_same_file(known, file, owned))
+        if (!(is_overwritten && known->file) && is_same_file(known, file, owned))
             return known;
     struct module *module = module_create(modules, file->path);
     module->same_inode = newest;
@@ -212,6 +234,11 @@ Dwarf_Frame *module_frame(struct module *module, uint64_t address, bool keep)
 const char *module_path(const struct module *module)
 {
     return module->path;
+}
+
+bool module_is_elf(struct module *module)
+{
+    return module_layout(module)->segments;
 }
 
 const char *module_build_id(struct module *module)

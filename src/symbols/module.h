@@ -15,9 +15,12 @@ struct module;
 struct mapped_file {
     const char *path; /* in the process's own mount namespace, with no " (deleted)" */
     uint64_t device, inode;
-    int64_t size; /* -1 if it is not known */
+    int64_t size;      /* -1 if it is not known */
+    int64_t mapped_ns; /* 0 if it is not known */
 };
 
+/* Fails, with a message, if there is no debuginfod client or no server for it to ask. */
+bool debuginfod_check(void);
 struct modules *modules_create(bool use_debuginfod);
 void modules_free(struct modules *modules);
 
@@ -32,6 +35,8 @@ struct module *modules_vdso(struct modules *modules);
 struct module *modules_jit(struct modules *modules, pid_t pid);
 
 const char *module_path(const struct module *module);
+/* False also if its file is out of reach. */
+bool module_is_elf(struct module *module);
 /* In hex; NULL if there is none. */
 const char *module_build_id(struct module *module);
 

@@ -1,6 +1,7 @@
 #include "symbols/perf_map.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "symbols/reach.h"
 
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 
 enum { LONGEST_LINE = 4096, LARGEST_MAP = 256 << 20 };
 
+static const int64_t PID_RECHECK_NS = 100 * NS_PER_MS;
+
 struct code_range {
     uint64_t start, end;
     char name[];
@@ -19,7 +22,9 @@ struct code_range {
 
 struct perf_map {
     pid_t pid;
-    uint64_t start_ticks; /* 0 if the process had gone */
+    uint64_t start_ticks;  /* 0 if the process had gone */
+    int64_t checked_ns;    /* when the pid was last looked up */
+    time_t earliest_write; /* a file older than the process is of another that had its pid */
     uid_t owner;
     char *path;
     int own_tmp; /* a handle on the process's /tmp, if it has its own root */
@@ -57,11 +62,20 @@ static long read_status(pid_t pid, const char *key, long fallback)
     return fallback;
 }
 
+/* A little early, as file times are coarse. A process that has gone is taken to have been brief. */
+static time_t find_birth(uint64_t start_ticks)
+{
+    enum { SLACK_S = 2 };
+    int64_t age_s = clock_read_ns(CLOCK_BOOTTIME) / NS_PER_S - (int64_t)start_ticks / sysconf(_SC_CLK_TCK);
+    return time(NULL) - (start_ticks ? age_s : 0) - SLACK_S;
+}
+
 struct perf_map *perf_map_create(pid_t pid)
 {
     struct perf_map *map = NEW(map);
     map->pid = pid;
     map->start_ticks = read_start_ticks(pid);
+    map->earliest_write = find_birth(map->start_ticks);
     map->owner = read_status(pid, "Uid:", geteuid());
     map->path = xasprintf("/tmp/perf-%ld.map", read_status(pid, "NSpid:", pid));
     map->has_own_root = reach_has_own_root(pid);
@@ -84,8 +98,13 @@ const char *perf_map_path(const struct perf_map *map)
     return map->path;
 }
 
-bool perf_map_is_outlived(const struct perf_map *map)
+/* It is asked for every frame of made code, and reading procfs costs more than unwinding a whole stack. */
+bool perf_map_is_outlived(struct perf_map *map)
 {
+    int64_t now = clock_now_ns();
+    if (now - map->checked_ns < PID_RECHECK_NS)
+        return false;
+    map->checked_ns = now;
     uint64_t start_ticks = read_start_ticks(map->pid);
     return start_ticks && start_ticks != map->start_ticks;
 }
@@ -150,7 +169,7 @@ static void read_lines(struct perf_map *map, FILE *file)
 static bool is_trusted(const struct perf_map *map, const struct stat *status)
 {
     return S_ISREG(status->st_mode) && status->st_nlink == 1 && status->st_size <= LARGEST_MAP &&
-           (status->st_uid == map->owner || status->st_uid == 0);
+           status->st_mtime >= map->earliest_write && (status->st_uid == map->owner || status->st_uid == 0);
 }
 
 static void catch_up(struct perf_map *map)

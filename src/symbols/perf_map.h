@@ -13,6 +13,6 @@ void perf_map_free(struct perf_map *map);
 
 const char *perf_map_path(const struct perf_map *map);
 /* Whether the pid now belongs to another process. */
-bool perf_map_is_outlived(const struct perf_map *map);
+bool perf_map_is_outlived(struct perf_map *map);
 /* Reads what the file has gained first. The latest line that covers the address wins; NULL if none does. */
 const char *perf_map_find(struct perf_map *map, uint64_t address);

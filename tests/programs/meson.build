@@ -14,6 +14,7 @@ foreach name : [
   'refuse_perf',
   'ring_scribbler',
   'short_tasks',
+  'stack_cases',
   'wait4_report',
 ]
   executable(name, name + '.c', c_args: '-g', dependencies: dependency('threads'),

@@ -9,14 +9,18 @@ if cmocka.found()
     'event_plan',
     'glob',
     'hierarchy',
+    'histogram',
     'install',
     'meters',
+    'module',
     'peaks',
     'perf_access',
     'process',
     'smaps',
+    'space',
     'trace_ring',
     'units',
+    'unwind',
   ]
     executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: true,
                c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures'))

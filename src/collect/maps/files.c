@@ -60,7 +60,7 @@ static struct mapped_file identity_of(const struct map_record *record, const cha
 {
     uint64_t device =
         makedev(record->device >> KERNEL_MINOR_BITS, record->device & ((1 << KERNEL_MINOR_BITS) - 1));
-    return (struct mapped_file){path, device, record->inode, record->file_size};
+    return (struct mapped_file){path, device, record->inode, record->file_size, (int64_t)record->time_ns};
 }
 
 static bool is_code(const struct map_record *record)
@@ -105,6 +105,9 @@ struct file *files_add(struct files *files, const struct map_record *record)
     if (is_code(record)) {
         struct mapped_file identity = identity_of(record, path);
         file->module = modules_add(files->modules, record->pid, &identity, record->fd);
+        /* Some JITs, such as .NET's, map a memfd twice: once to write and once to run. */
+        if (!strncmp(path, "/memfd:", strlen("/memfd:")) && !module_is_elf(file->module))
+            file->module = NULL;
     }
     return file;
 }
