@@ -45,7 +45,7 @@ def is_cut(stack) -> bool:
 
 
 class Runs:
-    """Shell commands, run one after another in a single recording. `{run}` stands before the program to watch."""
+    """Shell commands, run in turn in one recording. `{run}` stands before the program to watch."""
 
     def __init__(self, folder: Path, commands: dict[str, str], *flags, **options):
         self.folder = folder
