@@ -15,6 +15,9 @@ add_project_arguments(
   language: 'c',
 )
 
+embed = find_program('scripts/embed.sh')
+
+subdir('web')
 subdir('src')
 executable('memgazer', cli_sources, dependencies: core)
 subdir('inject')

@@ -8,10 +8,8 @@ libraries = [
   dependency('jansson'),
 ]
 
-embed = find_program('../scripts/embed.sh')
-
 # Each folder adds its files to `sources`.
-sources = []
+sources = web_sources
 subdir('base')
 subdir('system')
 subdir('model')

@@ -4,7 +4,7 @@
 # Sorts the given files, or else all of the project's, by language.
 choose_files() {
     local file files=("$@")
-    c_files=() python_files=() shell_files=()
+    c_files=() python_files=() shell_files=() script_files=()
     for file in "$@"; do
         [[ -f $file ]] || die "$file is not a file"
     done
@@ -14,9 +14,15 @@ choose_files() {
         case $file in
         *.c | *.h) c_files+=("$file") ;;
         *.py) python_files+=("$file") ;;
+        web/*.js) script_files+=("$file") ;;
         *.sh | dev | ./dev | .ci/run) shell_files+=("$file") ;;
         esac
     done
+}
+
+# A node that is not Debian's own does not look where Debian's eslint has its modules.
+run_eslint() {
+    NODE_PATH=/usr/share/nodejs${NODE_PATH:+:$NODE_PATH} eslint "$@"
 }
 
 command_format() {
@@ -24,6 +30,7 @@ command_format() {
     need_ruff
     choose_files "$@"
     ((${#c_files[@]} == 0)) || clang-format -i "${c_files[@]}"
+    ((${#script_files[@]} == 0)) || run_eslint --fix "${script_files[@]}"
     if ((${#python_files[@]})); then
         ruff check -q --select I --fix "${python_files[@]}"
         ruff format -q "${python_files[@]}"
@@ -69,6 +76,10 @@ command_lint() {
         check "ruff check" ruff check -q "${python_files[@]}"
         check "ruff format" ruff format -q --diff "${python_files[@]}"
         check mypy "$PYTHON" -m mypy --no-error-summary
+    fi
+    if ((${#script_files[@]})); then
+        check eslint run_eslint "${script_files[@]}"
+        check tsc tsc -p web
     fi
     ((${#failed_checks[@]} == 0)) || die "lint failed:$(printf ' [%s]' "${failed_checks[@]}")"
 }

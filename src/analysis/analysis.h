@@ -13,6 +13,7 @@ struct view_options {
     enum grouping by;
     int64_t interval;  /* the id of the one interval to show; 0 for the whole run */
     bool every_table;  /* also the tables that text hides, which may be large */
+    bool illustrated;  /* also those that only a page has use for, such as source lines */
     const char *table; /* one of those that is wanted anyway, or NULL */
     bool remarks_only; /* no view: just the run, its losses and its notes */
 };

@@ -76,6 +76,12 @@ static void add_table(struct report *report, const struct demo *demo)
                             ? "Time per read (measured), and the share of reads that miss (simulated)"
                             : "Time per read, and the share of reads that miss (both measured)";
     struct table *table = report_add_table(report, "patterns", title);
+    static const struct chart charts[] = {
+        {CHART_BARS, "Time per read", "access_ns", "pattern"},
+        {CHART_BARS, "Reads that miss", "l1d_misses_per_access llc_misses_per_access dtlb_misses_per_access",
+         "pattern"},
+        {0}};
+    table->charts = charts;
     const struct source timed = {SOURCE_MEASURED};
     table_add_column(table, (struct column){"pattern", "order", UNIT_NONE, RANK_ALWAYS});
     add_column(report, table, (struct column){"access_ns", "time", UNIT_NS, RANK_ALWAYS}, timed);

@@ -175,6 +175,8 @@ static void add_causes(struct analysis *analysis, struct table *table, struct un
         {"executes", NULL, UNIT_COUNT, 7}, {"p50_ns", "median", UNIT_NS, 2},
         {"p99_ns", "p99", UNIT_NS, 2},     {"cause", NULL, UNIT_NONE, RANK_ALWAYS},
     };
+    static const struct chart charts[] = {{CHART_BARS, "Fault time by cause", "total_ns", "cause"}, {0}};
+    table->charts = charts;
     table_add_columns(table, columns, COUNT_OF(columns));
     AUTO(query)
     query = QUERY(analysis->recording,
@@ -222,6 +224,8 @@ static void add_histogram(struct analysis *analysis, const struct histogram *his
                                             {"high_ns", "below", UNIT_NS, RANK_ALWAYS},
                                             {"count", "faults", UNIT_COUNT, RANK_ALWAYS, .has_bar = true}};
     struct table *table = report_add_table(analysis->report, "fault_histogram", "Handling times");
+    static const struct chart charts[] = {{CHART_BARS, "Faults by handling time", "count", "low_ns"}, {0}};
+    table->charts = charts;
     table_add_columns(table, columns, COUNT_OF(columns));
     table->whole_in_text = table->hidden_in_text = true;
     uint64_t counts[64] = {0};

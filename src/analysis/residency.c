@@ -15,6 +15,10 @@ static const struct column MEMORY_COLUMNS[] = {
     {"file_bytes", "file", UNIT_BYTES, 2},         {"shared_bytes", "shared", UNIT_BYTES, 2},
     {"swap_bytes", "swap", UNIT_BYTES, 2},
 };
+static const struct chart MEMORY_CHARTS[] = {{CHART_STACKED, "Resident and swapped memory",
+                                              "anonymous_bytes file_bytes shared_bytes swap_bytes",
+                                              .is_level = true},
+                                             {0}};
 static const char MEMORY_ROWS[] =
     "SELECT i.start_ns, i.end_ns, pid, name, anonymous_bytes + file_bytes + shared_bytes, anonymous_bytes, "
     "file_bytes, shared_bytes, swap_bytes FROM memory JOIN intervals i ON i.id = interval_id "
@@ -28,6 +32,8 @@ static const struct column WORKING_SET_COLUMNS[] = {
     {"name", NULL, UNIT_NONE, RANK_ALWAYS},
     {"working_set_bytes", "working set", UNIT_BYTES, RANK_ALWAYS},
 };
+static const struct chart WORKING_SET_CHARTS[] = {
+    {CHART_STACKED, "Working set", "working_set_bytes", "name", true}, {0}};
 static const char WORKING_SET_ROWS[] =
     "SELECT w.start_ns, w.end_ns, pid, name, bytes FROM working_sets w JOIN processes p ON p.id = process_id "
     "WHERE interval_id BETWEEN ? AND ? ORDER BY interval_id, bytes DESC";
@@ -148,10 +154,13 @@ bool view_residency(struct analysis *analysis)
     if (working_set.type == CELL_TEXT)
         free(working_set.text);
     /* Every recording has the memory of its processes, but other commands show it only when asked. */
-    if ((collected || analysis->options->table) && analysis_wants(analysis, "memory"))
-        add_series(analysis, "memory", "Resident memory", MEMORY_COLUMNS, COUNT_OF(MEMORY_COLUMNS),
-                   MEMORY_ROWS)
-            ->hidden_in_text = true;
+    const struct view_options *options = analysis->options;
+    if ((collected || options->table || options->illustrated) && analysis_wants(analysis, "memory")) {
+        struct table *memory = add_series(analysis, "memory", "Resident memory", MEMORY_COLUMNS,
+                                          COUNT_OF(MEMORY_COLUMNS), MEMORY_ROWS);
+        memory->hidden_in_text = true;
+        memory->charts = MEMORY_CHARTS;
+    }
     if (!collected)
         return true;
     if (!analysis->report->is_interval) {
@@ -161,6 +170,7 @@ bool view_residency(struct analysis *analysis)
     }
     if (working_set.integer)
         add_series(analysis, "working_set", "Working set", WORKING_SET_COLUMNS, COUNT_OF(WORKING_SET_COLUMNS),
-                   WORKING_SET_ROWS);
+                   WORKING_SET_ROWS)
+            ->charts = WORKING_SET_CHARTS;
     return true;
 }

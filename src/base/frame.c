@@ -40,7 +40,7 @@ bool stack_is_complete(const struct frame *stack)
     return stack && !stack->cut;
 }
 
-static bool is_runtime(const struct frame *frame)
+bool frame_is_runtime(const struct frame *frame)
 {
     static const char *const modules[] = {"libc.so", "libc-",       "ld-",         "libpthread",  "libstdc++",
                                           "libc++",  "libjemalloc", "libtcmalloc", "libmimalloc", "[vdso]"};
@@ -59,7 +59,7 @@ const struct frame *stack_blame(const struct frame *stack)
 {
     /* The outermost frame is only the entry point. */
     for (const struct frame *frame = stack; frame && (frame->caller || frame->cut); frame = frame->caller)
-        if (!is_runtime(frame))
+        if (!frame_is_runtime(frame))
             return frame;
     return stack;
 }

@@ -16,6 +16,8 @@ static error_t parse_display(int key, char *argument, struct argp_state *state)
     } else if (key == ARGP_KEY_SUCCESS) {
         display->view.table = display->output.options.table;
         display->view.every_table = display->output.format->shows_every_table;
+        display->view.illustrated = display->output.format->is_page;
+        display->each_interval &= !display->output.format->is_page;
         command_check(state, !display->view.table || analysis_check_table(display->view.table));
     }
     return ARGP_ERR_UNKNOWN;
@@ -100,7 +102,7 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
     if (!recording)
         return false;
     plan->command_output_to_stderr = display->output.file == stdout;
-    display->each_interval = plan->interval_ns != 0;
+    display->each_interval = plan->interval_ns && !display->output.format->is_page;
     if (display->each_interval) {
         plan->on_interval = show_newest_interval;
         plan->data = display;

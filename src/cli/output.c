@@ -28,7 +28,7 @@ static const struct argp_option OPTIONS[] = {
 static bool settle_format(struct output *output)
 {
     /* These extensions are not for text. */
-    static const char *const taken[] = {".html", ".htm", ".gz"};
+    static const char *const taken[] = {".gz"};
     const char *extension = output->path ? strrchr(basename(output->path), '.') : NULL;
     if (extension && !strcmp(extension, ".gaze"))
         return fail_usage("-o names the report. To keep the recording, use --save %s", output->path);
@@ -128,6 +128,8 @@ bool output_open(struct output *output, bool launches_command)
     if (output->format->is_binary && isatty(fileno(output->file)))
         return fail_usage("%s is binary, and not for a terminal. Use -o FILE, or a pipe",
                           output->format->name);
+    if (output->format->is_page && isatty(fileno(output->file)))
+        return fail_usage("html is for a browser, and not for a terminal. Use -o report.html");
     screen_describe(output->file, &output->options);
     return true;
 }

@@ -11,6 +11,7 @@ const struct format FORMATS[] = {
     {"json", " .json .jsonl .ndjson ", true, render_json, .has_remarks = true},
     {"csv", " .csv ", false, render_csv},
     {"markdown", " .md .markdown ", false, render_markdown, .has_remarks = true},
+    {"html", " .html .htm ", true, render_html, .has_remarks = true, .is_page = true},
     {"folded", " .folded ", true, render_folded, .needs_stacks = true},
     {"pprof", " .pprof .pb.gz ", true, render_pprof, .needs_stacks = true, .is_binary = true,
      .is_one_document = true},

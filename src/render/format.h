@@ -23,6 +23,7 @@ struct format {
     bool needs_stacks;
     bool is_binary;       /* so it is for no terminal */
     bool is_one_document; /* so it is for no series */
+    bool is_page;         /* one illustrated document of the whole run, with its intervals inside */
 };
 
 extern const struct format FORMATS[]; /* ends with a NULL name */
@@ -44,5 +45,6 @@ bool render_csv(const struct report *report, const struct render_options *option
 bool render_markdown(const struct report *report, const struct render_options *options, FILE *out);
 bool render_trace(const struct report *report, const struct render_options *options, FILE *out);
 bool render_callgrind(const struct report *report, const struct render_options *options, FILE *out);
+bool render_html(const struct report *report, const struct render_options *options, FILE *out);
 bool render_folded(const struct report *report, const struct render_options *options, FILE *out);
 bool render_pprof(const struct report *report, const struct render_options *options, FILE *out);

@@ -3,6 +3,8 @@ sources += files(
   'csv.c',
   'folded.c',
   'format.c',
+  'html.c',
+  'html_data.c',
   'json.c',
   'markdown.c',
   'pprof.c',

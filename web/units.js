@@ -1,0 +1,99 @@
+// Quantities as people read them, in the scales of the text report.
+
+/** @type {Record<string, [number, string][]>} */
+const SCALES = {
+  count: [[1, ""], [1e3, " k"], [1e6, " M"], [1e9, " G"], [1e12, " T"]],
+  per_second: [[1, "/s"], [1e3, " k/s"], [1e6, " M/s"], [1e9, " G/s"]],
+  ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [3600e9, " h"]],
+  bytes: [[1, " B"], [2 ** 10, " KiB"], [2 ** 20, " MiB"], [2 ** 30, " GiB"], [2 ** 40, " TiB"]],
+  share: [[0.01, "%"]],
+  ratio: [[1, ""]],
+};
+
+const GROUPED = new Intl.NumberFormat("en-US", {maximumFractionDigits: 6});
+
+/** @param {number} value @param {string} unit */
+function scaleOf(value, unit) {
+  const scales = SCALES[unit] || SCALES.ratio;
+  return scales.reduce((best, scale) => Math.abs(value) >= scale[0] * 0.9995 ? scale : best);
+}
+
+/**
+ * About three digits and a scaled unit.
+ * @param {?number} value @param {string} unit
+ */
+export function formatQuantity(value, unit) {
+  if (value === null)
+    return "–";
+  if (unit === "none")
+    return String(value);
+  if (unit === "count" && Math.abs(value) < 1e5)
+    return GROUPED.format(Math.abs(value) < 100 ? Number(value.toPrecision(3)) : Math.round(value));
+  if (unit === "share" && value > 0 && value < 0.00005)
+    return "<0.01%";
+  const [factor, suffix] = scaleOf(value, unit), scaled = value / factor, size = Math.abs(scaled);
+  if (unit === "share")
+    return scaled.toFixed(size > 0 && size < 0.995 ? 2 : 1) + suffix;
+  const isWhole = factor === 1 && unit !== "ratio" && Number.isInteger(scaled);
+  return scaled.toFixed(isWhole || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2) + suffix;
+}
+
+/**
+ * With every digit.
+ * @param {number} value @param {string} unit
+ */
+export function formatExact(value, unit) {
+  return GROUPED.format(value) + (unit === "ns" || unit === "bytes" ? ` ${unit}` : "");
+}
+
+/**
+ * "+12.0%"
+ * @param {number} share
+ */
+export function formatChange(share) {
+  return (share > 0 ? "+" : share < 0 ? "−" : "") + formatQuantity(Math.abs(share), "share");
+}
+
+/** @param {import("./model.js").Column} column @param {number} row */
+export function formatCell(column, row) {
+  const value = column.number(row);
+  if (value === null || column.type === "number")
+    return formatQuantity(value, column.unit);
+  return column.type === "flag" ? (value ? "yes" : "no") : printable(column.text(row) || "");
+}
+
+/**
+ * Spells out control characters, and those that would reorder the text around them.
+ * @param {string} text
+ */
+export function printable(text) {
+  // eslint-disable-next-line no-control-regex
+  return text.replace(/[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, character => {
+    const code = character.charCodeAt(0);
+    return code === 10 ? "\\n" : code === 9 ? "\\t"
+      : (code < 256 ? "\\x" : "\\u") + code.toString(16).padStart(2, "0");
+  });
+}
+
+/**
+ * Round values for an axis, all in one scale.
+ * @param {number} low @param {number} high @param {string} unit @param {number} most
+ */
+export function axisTicks(low, high, unit, most) {
+  if (!(high > low))
+    return [{value: low, label: "0"}];
+  const [factor, suffix] = scaleOf(Math.max(Math.abs(low), Math.abs(high)), unit);
+  const least = (high - low) / factor / Math.max(most, 2), power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find(multiple => multiple * power >= least) || 10);
+  const ticks = [];
+  for (let i = Math.ceil(low / factor / step); i * step * factor <= high && ticks.length <= most + 2; i++)
+    ticks.push({value: i * step * factor, label: i ? Number((i * step).toPrecision(12)) + suffix : "0"});
+  return ticks;
+}
+
+/** @param {number} start @param {number} end */
+export function formatPeriod(start, end) {
+  const [factor, suffix] = scaleOf(Math.max(Math.abs(start), Math.abs(end)), "ns");
+  const decimals = Math.min(9, Math.max(0, 2 - Math.floor(Math.log10(Math.max(end - start, 1) / factor))));
+  return `${Number((start / factor).toFixed(decimals))} to ${Number((end / factor).toFixed(decimals))}${suffix}`;
+}
