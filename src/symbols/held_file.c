@@ -30,9 +30,9 @@ static bool descriptors_are_scarce(void)
 static void pin(struct held_file *file, int fd)
 {
     AUTO_FREE char *entry = xasprintf("/proc/self/fd/%d", fd);
-    char path[PATH_MAX];
-    ssize_t length = readlink(entry, path, sizeof path);
-    file->path = xstrndup(path, length < 0 ? 0 : length);
+    char target[PATH_MAX];
+    ssize_t length = readlink(entry, target, sizeof target);
+    file->path = xstrndup(target, length < 0 ? 0 : length);
     void *mapping = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE, fd, 0);
     file->pin = mapping == MAP_FAILED ? NULL : mapping;
 }

@@ -36,6 +36,20 @@ static bool is_debug_section(const char *name, const char *const *words)
     return *words;
 }
 
+/* libdw 0.188 reads past the end of a table whose last string has no zero. The bytes are libelf's copy. */
+static void end_string_tables(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!is_debug_section(section_name(elf, section, &header),
+                              (const char *const[]){"str", "line_str", NULL}))
+            continue;
+        Elf_Data *data = header.sh_type == SHT_NOBITS ? NULL : elf_getdata(section, NULL);
+        if (data && data->d_buf && data->d_size)
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+}
+
 /* libdw reads and inflates all that it knows, and opens whatever file .gnu_debugaltlink names. It passes over
  * sections without contents, so the others are marked as such in libelf's copy of the headers. */
 Dwarf *dwarf_begin_sections(Elf *elf, const char *const *words)
@@ -48,7 +62,9 @@ Dwarf *dwarf_begin_sections(Elf *elf, const char *const *words)
             gelf_update_shdr(section, &header);
         }
     }
-    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    end_string_tables(elf);
+    return dwarf;
 }
 
 char *build_id_text(const void *bytes, size_t size)

@@ -12,6 +12,14 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* libelf 0.188 loses a buffer that elf_strptr has read from some damaged files. unwind_test.c would still
+ * show a missing elf_end. */
+const char *__lsan_default_suppressions(void); /* NOLINT */
+const char *__lsan_default_suppressions(void)  /* NOLINT */
+{
+    return "leak:libelf.so";
+}
+
 static struct {
     uint8_t bytes[1 << 20];
     size_t size;
@@ -116,6 +124,21 @@ static void a_damaged_file_costs_only_its_own_symbols(void **state)
     assert_in_range(harmed, rounds / 20, rounds - rounds / 20);
 }
 
+static void sections_that_end_in_the_middle_of_a_string_are_not_overrun(void **state)
+{
+    static uint8_t bytes[sizeof subject.bytes];
+    for (const struct extent *part = subject.parts + 2; part < subject.parts + subject.part_count; part++) {
+        memcpy(bytes, subject.bytes, subject.size);
+        bytes[part->offset + part->size - 1] = 'x';
+        AUTO_CLOSE int fd = file_of(bytes, subject.size);
+        struct modules *modules = modules_create(false);
+        struct module *module = add_at(modules, fd, 0);
+        exercise(module);
+        assert_true(module_is_elf(module));
+        modules_free(modules);
+    }
+}
+
 static void a_file_truncated_while_held_keeps_what_was_read_and_raises_no_signal(void **state)
 {
     struct modules *modules = modules_create(false);
@@ -189,6 +212,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_damaged_file_costs_only_its_own_symbols),
+        cmocka_unit_test(sections_that_end_in_the_middle_of_a_string_are_not_overrun),
         cmocka_unit_test(a_file_truncated_while_held_keeps_what_was_read_and_raises_no_signal),
         cmocka_unit_test(a_file_written_since_it_was_mapped_gives_no_names),
         cmocka_unit_test(a_perf_map_is_read_as_it_grows_unless_an_earlier_process_left_it),
