@@ -19,6 +19,7 @@ static const struct {
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
     {view_timeline, " timeline"},
+    {view_repeats, " repeats runs"},
     {view_next_steps, ""},
 };
 
@@ -92,8 +93,13 @@ static char *make_title(const struct analysis *analysis)
     struct cell target = table_get(run, 0, "target"), status = table_get(run, 0, "exit_status");
     AUTO_FREE char *name = text_printable(target.type == CELL_TEXT ? target.text : "a recording");
     int shown = (int)text_fit(name, TARGET_WIDTH);
-    char *title = xasprintf("memgazer: %.*s%s, %s", shown, name, name[shown] ? "..." : "",
-                            format_quantity((double)(analysis->end_ns - analysis->start_ns), UNIT_NS).text);
+    char *title = xasprintf("memgazer: %.*s%s, ", shown, name, name[shown] ? "..." : "");
+    double runs = cell_number(table_get(run, 0, "runs"));
+    if (runs > 1)
+        text_append(&title, "means of %.0f runs", runs);
+    else
+        text_append(&title, "%s",
+                    format_quantity((double)(analysis->end_ns - analysis->start_ns), UNIT_NS).text);
     if (status.type == CELL_INTEGER && status.integer)
         text_append(&title, ", exit status %lld", (long long)status.integer);
     return title;
@@ -148,12 +154,12 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     if (analysis.start_ns < 0 || analysis.end_ns < analysis.start_ns)
         return fail_null("the recording is damaged: its time runs backwards");
     add_run(&analysis);
-    report->title = make_title(&analysis);
     add_losses(&analysis);
     add_notes(&analysis);
     bool fine = true;
     for (size_t i = 0; fine && !options->remarks_only && i < COUNT_OF(VIEWS); i++)
         fine = VIEWS[i].add(&analysis);
+    report->title = make_title(&analysis);
     stacks_free(analysis.stacks);
     return recording_check(recording) && fine ? TAKE(report) : NULL;
 }

@@ -11,11 +11,12 @@ extern const char *const GROUPING_NAMES[GROUPING_COUNT];
 
 struct view_options {
     enum grouping by;
-    int64_t interval;  /* the id of the one interval to show; 0 for the whole run */
-    bool every_table;  /* also the tables that text hides, which may be large */
-    bool illustrated;  /* also those that only a page has use for, such as source lines */
-    const char *table; /* one of those that is wanted anyway, or NULL */
-    bool remarks_only; /* no view: just the run, its losses and its notes */
+    int64_t interval;    /* the id of the one interval to show; 0 for the whole run */
+    bool every_table;    /* also the tables that text hides, which may be large */
+    bool illustrated;    /* also those that only a page has use for, such as source lines */
+    const char *table;   /* one of those that is wanted anyway, or NULL */
+    bool first_run_only; /* of a recording with repeats, whose totals are otherwise the means */
+    bool remarks_only;   /* no view: just the run, its losses and its notes */
 };
 
 struct report *analyse(struct recording *recording, const struct view_options *options);

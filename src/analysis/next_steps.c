@@ -39,7 +39,8 @@ static bool could_simulate(const struct report *report)
 
 static bool has_measured_misses(const struct report *report)
 {
-    return report->command && has_source(report, "l1d_load_misses", SOURCE_MEASURED);
+    return report->command && has_source(report, "l1d_load_misses", SOURCE_MEASURED) &&
+           !report_find_table(report, "repeats");
 }
 
 /* The first that fits is shown. */

@@ -25,5 +25,7 @@ bool view_faults(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);
 bool view_timeline(struct analysis *analysis);
+/* It puts means in place of the totals, so it follows the views that add any. */
+bool view_repeats(struct analysis *analysis);
 /* It reads what the others have put in the report. */
 bool view_next_steps(struct analysis *analysis);

@@ -57,6 +57,8 @@ const struct source *report_find_source(const struct report *report, const char 
 /* Findings stay in order of severity, the gravest first. The pointer holds until the next is added. */
 struct finding *report_add_finding(struct report *report, const char *id, enum severity severity,
                                    const char *text, const char *advice);
+/* Adds the other's losses and its new notes, and its machine if the report has none yet. */
+void report_merge_remarks(struct report *report, const struct report *other);
 /* An allocated sentence, or NULL if nothing was lost. */
 char *report_describe_losses(const struct report *report);
 void report_add_note(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -89,6 +89,12 @@ void table_add_cell(struct table *table, struct cell cell)
     arrput(table->cells, cell);
 }
 
+void table_add_cells(struct table *table, const struct cell *cells, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        table_add_cell(table, cells[i]);
+}
+
 void table_add_field(struct table *table, struct column column, struct cell cell)
 {
     table_add_column(table, column);
@@ -123,6 +129,14 @@ struct cell table_get(const struct table *table, int row, const char *column)
 {
     int index = table_find_column(table, column);
     return index < 0 || row >= table_row_count(table) ? cell_null() : table_cell(table, row, index);
+}
+
+enum unit table_unit(const struct table *table, int row, int column)
+{
+    if (table->columns[column].unit != UNIT_OF_ROW)
+        return table->columns[column].unit;
+    struct cell name = table_get(table, row, "unit");
+    return unit_from_name(name.type == CELL_TEXT ? name.text : NULL);
 }
 
 struct sort_key {

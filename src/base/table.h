@@ -41,6 +41,7 @@ struct column {
     bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
     bool has_bar;       /* text draws each cell's share of the column's sum, or a share itself */
     bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
+    bool is_heading;    /* text puts it on a line of its own, above each stretch of rows that share it */
 };
 
 struct table {
@@ -63,6 +64,7 @@ void table_add_column(struct table *table, struct column column);
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
 /* Cells fill the table row by row. */
 void table_add_cell(struct table *table, struct cell cell);
+void table_add_cells(struct table *table, const struct cell *cells, size_t count);
 /* For a table of one row: a column and its cell. */
 void table_add_field(struct table *table, struct column column, struct cell cell);
 
@@ -73,6 +75,8 @@ struct cell table_cell(const struct table *table, int row, int column);
 int table_find_column(const struct table *table, const char *name);
 /* Null if there is no such column. */
 struct cell table_get(const struct table *table, int row, const char *column);
+/* The column's unit, or the row's if that is UNIT_OF_ROW. */
+enum unit table_unit(const struct table *table, int row, int column);
 
 /* Stable, with the largest number first and nulls last. */
 void table_sort_descending(struct table *table, const char *column);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -119,6 +120,19 @@ char *text_shell_words(char *const *words)
     }
     fclose(out);
     return line;
+}
+
+char *text_key(const char *name)
+{
+    char *key = xstrdup(name);
+    size_t length = 0;
+    for (const char *at = name; *at; at++)
+        if (isalnum((unsigned char)*at) && isascii(*at))
+            key[length++] = (char)tolower(*at);
+        else if (length && key[length - 1] != '_')
+            key[length++] = '_';
+    key[length - (length && key[length - 1] == '_')] = '\0';
+    return key;
 }
 
 void text_append(char **text, const char *format, ...)

@@ -14,5 +14,7 @@ int text_width(const char *text);
 size_t text_fit(const char *text, int width);
 /* The words as one would type them to a shell. `words` ends with NULL. */
 char *text_shell_words(char *const *words);
+/* As a JSON key: lower case, with one underscore for each run of other characters. */
+char *text_key(const char *name);
 /* Appends to an allocated string, which may be NULL. */
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -23,6 +23,8 @@ static const char *const UNIT_NAMES[] = {
     [UNIT_SHARE] = "share",
     [UNIT_RATIO] = "ratio",
     [UNIT_PER_SECOND] = "per_second",
+    [UNIT_CHANGE] = "change",
+    [UNIT_OF_ROW] = "of_row",
 };
 
 const char *unit_name(enum unit unit)
@@ -130,6 +132,19 @@ static struct quantity_text format_share(double share)
     return result;
 }
 
+static struct quantity_text format_change(double change)
+{
+    struct quantity_text result;
+    double percent = change * 100;
+    if (fabs(percent) < 0.05)
+        snprintf(result.text, sizeof result.text, "0.0%%");
+    else if (percent < 9999.5)
+        snprintf(result.text, sizeof result.text, "%+.*f%%", fabs(percent) < 99.95 ? 1 : 0, percent);
+    else
+        snprintf(result.text, sizeof result.text, "%.0fx", change + 1);
+    return result;
+}
+
 struct quantity_text format_quantity(double value, enum unit unit)
 {
     static const struct scale counts[] = {{"", 1},     {" k", 1e3},  {" M", 1e6},
@@ -142,7 +157,8 @@ struct quantity_text format_quantity(double value, enum unit unit)
     struct quantity_text result;
     switch (unit) {
     case UNIT_COUNT:
-        return fabs(value) < 1e5 ? format_grouped(llround(value)) : format_scaled(value, counts);
+        return fabs(value) >= 100 && fabs(value) < 1e5 ? format_grouped(llround(value))
+                                                       : format_scaled(value, counts);
     case UNIT_NS:
         return format_scaled(value, times);
     case UNIT_BYTES:
@@ -154,7 +170,10 @@ struct quantity_text format_quantity(double value, enum unit unit)
     case UNIT_RATIO:
         snprintf(result.text, sizeof result.text, "%.*f", decimals_for_three_digits(value), value);
         return result;
+    case UNIT_CHANGE:
+        return format_change(value);
     case UNIT_NONE:
+    case UNIT_OF_ROW:
         break;
     }
     snprintf(result.text, sizeof result.text, "%.0f", value);

@@ -6,6 +6,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_GATE_TRIPPED = 3,
     EXIT_MEMGAZER_FAILED = 125, /* with a launched command, whose own statuses take the low numbers */
     EXIT_NOT_RUNNABLE = 126,
     EXIT_NOT_FOUND = 127,
@@ -32,4 +33,5 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_failed(bool launches_command);
 
 extern const struct command STAT_COMMAND, FAULTS_COMMAND, RECORD_COMMAND, REPORT_COMMAND;
+extern const struct command COMPARE_COMMAND;
 extern const struct command WORKLOAD_COMMAND, DEMO_COMMAND, DOCTOR_COMMAND;

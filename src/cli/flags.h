@@ -4,12 +4,17 @@
 #include <argp.h>
 #include <stdbool.h>
 
+enum { RUNS_MAX = 100000 }; /* of -r */
+
 /* The targets, -d, -I and --engine. The input is a struct run_plan, for plan_release to free. */
 extern const struct argp TARGET_ARGP;
 /* Which events to count, or what to simulate. The input is a struct run_plan. */
 extern const struct argp COUNTER_ARGP;
 /* What to record of faults. The input is a struct run_plan. */
 extern const struct argp FAULT_ARGP;
+/* --collect, with the flags of all that it can name. It adds the collectors to its input, a struct run_plan.
+ */
+extern const struct argp COLLECT_ARGP;
 /* --by. The input is a struct view_options. */
 extern const struct argp VIEW_ARGP;
 

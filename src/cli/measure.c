@@ -112,7 +112,7 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
     } else if (!plan->target.command && isatty(STDERR_FILENO)) {
         command_say("measuring; Ctrl-C ends the run and shows the report");
     }
-    bool ran = run_execute(plan, recording, outcome);
+    bool ran = repeat_execute(plan, measurement->repetition, recording, outcome);
     progress_clear();
     return ran && display_summary(display, recording);
 }

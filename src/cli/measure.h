@@ -3,7 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/output.h"
-#include "run/run.h"
+#include "cli/repeat.h"
 
 /* A recording's way to the user. */
 struct display {
@@ -22,6 +22,7 @@ bool display_summary(struct display *display, struct recording *recording);
 struct measurement {
     struct run_plan plan;
     struct display display;
+    struct repetition repetition;
     const char *save; /* where to keep the recording, or NULL */
 };
 

@@ -1,5 +1,10 @@
 cli_sources = files(
+  'collect_flags.c',
   'command.c',
+  'compare.c',
+  'compare_perf.c',
+  'compare_runs.c',
+  'compare_sides.c',
   'counter_flags.c',
   'demo.c',
   'doctor.c',
@@ -10,6 +15,7 @@ cli_sources = files(
   'output.c',
   'progress.c',
   'record.c',
+  'repeat.c',
   'report.c',
   'screen.c',
   'stat.c',

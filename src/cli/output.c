@@ -41,7 +41,7 @@ static bool settle_format(struct output *output)
     if (output->format->needs_stacks && output->lacks_stacks)
         return fail_usage("%s draws stacks, and this command has none. `memgazer faults` has",
                           output->format->name);
-    if (output->options.weight && !output->format->needs_stacks)
+    if (output->options.weight && !output->format->needs_stacks && !output->weighs_sites)
         return fail_usage("--weight is for profiles, not for %s. Add --format folded", output->format->name);
     return true;
 }

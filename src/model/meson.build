@@ -5,4 +5,5 @@ sources += files(
   'kernel_neon.c',
   'kernel_scalar.c',
   'prefetcher.c',
+  'statistics.c',
 )

@@ -1,4 +1,6 @@
 sources += files(
+  'perf_import.c',
+  'perf_import_lines.c',
   'query.c',
   'recording.c',
   'writer.c',

@@ -35,6 +35,8 @@ static int bind(sqlite3_stmt *statement, int position, const struct parameter *p
     switch (parameter->type) {
     case PARAMETER_INTEGER:
         return sqlite3_bind_int64(statement, position, parameter->integer);
+    case PARAMETER_REAL:
+        return sqlite3_bind_double(statement, position, parameter->real);
     case PARAMETER_TEXT:
         return sqlite3_bind_text(statement, position, parameter->data, -1, SQLITE_TRANSIENT);
     case PARAMETER_BLOB:
@@ -97,6 +99,11 @@ bool query_is_null(struct query *query, int column)
 int64_t query_integer(struct query *query, int column)
 {
     return sqlite3_column_int64(query->statement, column);
+}
+
+double query_real(struct query *query, int column)
+{
+    return sqlite3_column_double(query->statement, column);
 }
 
 const char *query_text(struct query *query, int column)

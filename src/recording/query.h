@@ -6,13 +6,15 @@
 #include "recording/recording.h"
 
 struct parameter {
-    enum { PARAMETER_NULL, PARAMETER_INTEGER, PARAMETER_TEXT, PARAMETER_BLOB } type;
+    enum { PARAMETER_NULL, PARAMETER_INTEGER, PARAMETER_REAL, PARAMETER_TEXT, PARAMETER_BLOB } type;
     int64_t integer; /* or a blob's size */
     const void *data;
+    double real;
 };
 
 #define AS_NULL ((struct parameter){PARAMETER_NULL})
 #define AS_INTEGER(value) ((struct parameter){PARAMETER_INTEGER, (int64_t)(value)})
+#define AS_REAL(value) ((struct parameter){PARAMETER_REAL, .real = (value)})
 #define AS_TEXT(text) ((struct parameter){PARAMETER_TEXT, 0, (text)})
 #define AS_BLOB(bytes, size) ((struct parameter){PARAMETER_BLOB, (int64_t)(size), (bytes)})
 
@@ -32,6 +34,7 @@ DEFINE_AUTO(query, query_end)
 
 bool query_is_null(struct query *query, int column);
 int64_t query_integer(struct query *query, int column);
+double query_real(struct query *query, int column);
 /* Each holds until the next row. For NULL the first gives "": a damaged file can have it in any column. */
 const char *query_text(struct query *query, int column);
 const char *query_optional_text(struct query *query, int column);

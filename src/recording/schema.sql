@@ -12,6 +12,13 @@ CREATE TABLE losses (
     PRIMARY KEY (interval_id, what)
 ) WITHOUT ROWID;
 
+CREATE TABLE repeats (
+    run INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value REAL NOT NULL,
+    PRIMARY KEY (run, name)
+) WITHOUT ROWID;
+
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY,
     pid INTEGER NOT NULL,

@@ -8,11 +8,8 @@
 
 static void put_styled(const struct terminal *terminal, enum style style, const char *text, size_t length)
 {
-    static const char *const codes[] = {[STYLE_BOLD] = "1",
-                                        [STYLE_DIM] = "2",
-                                        [STYLE_YELLOW] = "1;33",
-                                        [STYLE_RED] = "1;31",
-                                        [STYLE_CYAN] = "36"};
+    static const char *const codes[] = {[STYLE_BOLD] = "1",   [STYLE_DIM] = "2",      [STYLE_YELLOW] = "1;33",
+                                        [STYLE_RED] = "1;31", [STYLE_GREEN] = "1;32", [STYLE_CYAN] = "36"};
     if (terminal->options->colour && style != STYLE_PLAIN)
         fprintf(terminal->out, "\033[%sm%.*s\033[0m", codes[style], (int)length, text);
     else

@@ -3,7 +3,7 @@
 
 #include "render/format.h"
 
-enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_YELLOW, STYLE_RED, STYLE_CYAN };
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_YELLOW, STYLE_RED, STYLE_GREEN, STYLE_CYAN };
 
 struct terminal {
     FILE *out;

@@ -37,7 +37,7 @@ char *table_display_cell(const struct table *table, int row, int column)
     struct cell cell = table_cell(table, row, column);
     if (table->columns[column].is_path && cell.type == CELL_TEXT && *cell.text == '/')
         return xstrdup(basename(cell.text));
-    return cell_display(cell, table->columns[column].unit);
+    return cell_display(cell, table_unit(table, row, column));
 }
 
 static double whole_of(const struct table *table, int column)
@@ -91,7 +91,7 @@ static struct placement *lay_out(const struct table *table, int rows, int room)
     struct placement *places = NULL;
     for (int column = 0; column < table_column_count(table); column++) {
         struct placement place = {column, table->columns[column].rank};
-        if (place.rank != RANK_NEVER && measure(table, rows, &place))
+        if (place.rank != RANK_NEVER && !table->columns[column].is_heading && measure(table, rows, &place))
             arrput(places, place);
     }
     if (!places)
@@ -129,6 +129,35 @@ static void put_titles(const struct terminal *terminal, const struct placement *
         fputc('\n', terminal->out);
 }
 
+static enum style style_of(const struct column *column, const char *text)
+{
+    if (strcmp(column->name, "verdict") != 0)
+        return STYLE_PLAIN;
+    return !strcmp(text, "worse") ? STYLE_RED : !strcmp(text, "better") ? STYLE_GREEN : STYLE_DIM;
+}
+
+/* Above the first row, and wherever a heading changes: the headings, and then the columns' titles. */
+static void put_heading(const struct terminal *terminal, const struct table *table,
+                        const struct placement *places, int row)
+{
+    bool starts = !row;
+    AUTO_FREE char *heading = NULL;
+    for (int column = 0; column < table_column_count(table); column++) {
+        if (!table->columns[column].is_heading)
+            continue;
+        AUTO_FREE char *text = table_display_cell(table, row, column);
+        AUTO_FREE char *above = row ? table_display_cell(table, row - 1, column) : NULL;
+        starts |= above && strcmp(text, above) != 0;
+        text_append(&heading, "%s%s", heading ? ": " : "", text);
+    }
+    if (starts && heading) {
+        fputc('\n', terminal->out);
+        terminal_put_wrapped(terminal, STYLE_BOLD, heading, 0, 2);
+    }
+    for (int line = 0; starts && line < 2; line++)
+        put_titles(terminal, places, line);
+}
+
 static void put_row(const struct terminal *terminal, const struct table *table,
                     const struct placement *places, int row)
 {
@@ -136,11 +165,12 @@ static void put_row(const struct terminal *terminal, const struct table *table,
     ARRAY_EACH(place, places) {
         AUTO_FREE char *text = table_display_cell(table, row, place->column);
         at += fprintf(terminal->out, "%*s", GAP, "");
+        enum style style = style_of(&table->columns[place->column], text);
         if (place == &arrlast(places) && place->is_text) {
-            terminal_put_wrapped(terminal, STYLE_PLAIN, text, at, at);
+            terminal_put_wrapped(terminal, style, text, at, at);
             return;
         }
-        terminal_put_field(terminal, STYLE_PLAIN, text, place->is_text ? -place->width : place->width);
+        terminal_put_field(terminal, style, text, place->is_text ? -place->width : place->width);
         if (place->whole > 0) {
             fputc(' ', terminal->out);
             terminal_put_bar(terminal, cell_number(table_cell(table, row, place->column)) / place->whole,
@@ -158,9 +188,8 @@ void terminal_put_table(const struct terminal *terminal, const struct table *tab
         limit = table->rows_in_text ? table->rows_in_text : DEFAULT_ROWS;
     int rows = limit && !table->whole_in_text ? MIN(all, limit) : all;
     AUTO_ARRAY struct placement *places = lay_out(table, rows, terminal->options->width);
-    put_titles(terminal, places, 0);
-    put_titles(terminal, places, 1);
     for (int row = 0; row < rows; row++) {
+        put_heading(terminal, table, places, row);
         put_row(terminal, table, places, row);
         for (int column = 0; column < table_column_count(table); column++)
             if (table_cell(table, row, column).type == CELL_STACK &&

@@ -87,12 +87,21 @@ static char **build_environment(char *const *settings)
     return environment;
 }
 
+static void redirect_streams(const struct run_plan *run)
+{
+    if (run->command_output_fd) {
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        dup2(run->command_output_fd, STDERR_FILENO);
+    }
+    if (run->command_output_fd || run->command_output_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 /* Only async-signal-safe calls: memgazer may have threads. */
 static _Noreturn void be_child(int socket, const struct launch_plan *plan, char **argv, char **environment,
-                               bool output_to_stderr)
+                               const struct run_plan *run)
 {
-    if (output_to_stderr)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
+    redirect_streams(run);
     ARRAY_EACH(fd, plan->inherited_fds)
         fcntl(*fd, F_SETFD, 0);
     heritage_restore();
@@ -107,9 +116,9 @@ static _Noreturn void be_child(int socket, const struct launch_plan *plan, char 
     _exit(STATUS_NOT_STARTED);
 }
 
-bool launch_prepare(struct launch *launch, char **command, const struct launch_plan *plan,
-                    bool output_to_stderr)
+bool launch_prepare(struct launch *launch, const struct run_plan *run, const struct launch_plan *plan)
 {
+    char **command = run->target.command;
     AUTO_ARRAY char **argv = NULL;
     ARRAY_EACH(word, plan->wrapper)
         arrput(argv, *word);
@@ -128,7 +137,7 @@ bool launch_prepare(struct launch *launch, char **command, const struct launch_p
         return fail("cannot start '%s': fork failed: %m", command[0]);
     if (pid == 0) {
         close(ours);
-        be_child(theirs, plan, argv, environment, output_to_stderr);
+        be_child(theirs, plan, argv, environment, run);
     }
     release_fd(&theirs);
     *launch = (struct launch){pid, TAKE_FD(ours), command[0]};

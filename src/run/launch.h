@@ -1,7 +1,7 @@
 /* Starting the command in two steps, so that collectors can take hold of its process before it runs. */
 #pragma once
 
-#include "collect/collector.h"
+#include "run/run.h"
 
 struct launch {
     pid_t pid;  /* 0 before the fork and once it is reaped */
@@ -14,8 +14,7 @@ char *launch_find_program(const char *name);
 void launch_plan_release(struct launch_plan *plan);
 
 /* Forks a child that waits. If memgazer goes away instead of releasing it, it exits. */
-bool launch_prepare(struct launch *launch, char **command, const struct launch_plan *plan,
-                    bool output_to_stderr);
+bool launch_prepare(struct launch *launch, const struct run_plan *run, const struct launch_plan *plan);
 /* Lets the child exec, and waits until it has. */
 bool launch_release(struct launch *launch);
 /* Whether it has exited. It is not reaped. */

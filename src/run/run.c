@@ -142,8 +142,7 @@ static bool begin(struct run *run, const char *program)
     if (!collectors_set_up(&run->collectors, plan, run->recording, program))
         return false;
     facts_record_start(run->recording, plan, run->collectors.types);
-    if (program && !launch_prepare(&run->launch, plan->target.command, &run->collectors.launch,
-                                   plan->command_output_to_stderr))
+    if (program && !launch_prepare(&run->launch, plan, &run->collectors.launch))
         return false;
     int64_t zero = clock_now_ns();
     recording_begin(run->recording, zero);

@@ -17,6 +17,7 @@ struct run_plan {
     int64_t duration_ns;           /* 0: until the target ends or a signal comes */
     int64_t interval_ns;           /* 0 for one second */
     bool command_output_to_stderr; /* the report needs standard output for itself */
+    int command_output_fd;         /* if not 0, the command writes both streams there, and has no input */
     /* Called when an interval has been committed. Returning false fails the run. May be NULL. */
     bool (*on_interval)(struct recording *recording, void *data);
     void *data;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "system/event_names.h"
 #include "system/event_table.h"
 
@@ -121,23 +122,10 @@ static bool key_is_taken(const char *key, const struct event *events)
     return metric_find(key) != NULL;
 }
 
-/* Lower case, with one underscore for each run of other characters. */
-static char *key_from_name(const char *name, enum unit unit)
-{
-    AUTO_FREE char *key = xstrdup(name);
-    size_t length = 0;
-    for (const char *at = name; *at; at++)
-        if (isalnum((unsigned char)*at) && isascii(*at))
-            key[length++] = (char)tolower(*at);
-        else if (length && key[length - 1] != '_')
-            key[length++] = '_';
-    length -= length && key[length - 1] == '_';
-    return xasprintf("%.*s%s", (int)length, key, unit == UNIT_NS ? "_ns" : "");
-}
-
 static char *unique_key(const struct event *event, const struct event *earlier)
 {
-    AUTO_FREE char *plain = key_from_name(event->name, event->unit);
+    AUTO_FREE char *plain = text_key(event->name);
+    text_append(&plain, "%s", event->unit == UNIT_NS ? "_ns" : "");
     char *key = isalpha((unsigned char)*plain) ? xstrdup(plain) : NULL;
     for (int attempt = 1; !key || key_is_taken(key, earlier); attempt++) {
         free(key);

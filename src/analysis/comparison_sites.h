@@ -1,0 +1,16 @@
+/* Which stacks changed most. Any table with a column "stack" and a weight takes part. */
+#pragma once
+
+#include "base/report.h"
+
+struct sites;
+
+/* Adds a run's stacks to `*sites`, which may be NULL at first. A stack weighs what the column `weight` says,
+ * in tables that have it, and otherwise what the first weight does. It may take over the report's frames. */
+void sites_add_run(struct sites **sites, struct report *report, const char *weight);
+void sites_free(struct sites *sites);
+/* Whether any table was weighed by that column. */
+bool sites_weigh_by(const struct sites *sites, const char *weight);
+
+/* Adds the table "comparison_sites" if the first side and another have stacks. It takes over the frames. */
+void sites_compare(struct report *report, struct sites *const *sides, int count);

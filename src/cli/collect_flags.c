@@ -1,0 +1,104 @@
+/* --collect, and the flags of the collectors that it can name. */
+#include "cli/flags.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "run/run.h"
+
+#include <string.h>
+
+enum { OPTION_COLLECT = 0x100 };
+enum { COLLECT_COUNTERS, COLLECT_SIMULATE };
+
+/* A collector with flags of its own also has a line among the children of COLLECT_ARGP. */
+static const struct {
+    const char *name;
+    void (*add)(struct run_plan *plan);
+    bool (*has_flags)(const struct run_plan *plan); /* or NULL */
+} CHOICES[] = {
+    [COLLECT_COUNTERS] = {"counters", plan_add_counters},
+    [COLLECT_SIMULATE] = {"simulate", plan_add_counters},
+    {"faults", plan_add_faults, plan_has_fault_flags},
+};
+enum { CHOICE_COUNT = COUNT_OF(CHOICES) };
+
+static bool choose(struct run_plan *plan, bool *wants, const char *list)
+{
+    const char *names[CHOICE_COUNT];
+    for (int i = 0; i < CHOICE_COUNT; i++)
+        names[i] = CHOICES[i].name;
+    AUTO_FREE char *copy = xstrdup(list);
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        int choice;
+        if (!command_choose("--collect", name, names, CHOICE_COUNT, &choice))
+            return false;
+        plan->settings.simulate.enabled |= choice == COLLECT_SIMULATE;
+        wants[choice] = true;
+    }
+    return true;
+}
+
+static bool settle(struct run_plan *plan, const bool *wants)
+{
+    struct collect_settings *settings = &plan->settings;
+    plan_add_counters(plan);
+    for (int i = 0; i < CHOICE_COUNT; i++) {
+        if (!wants[i] && CHOICES[i].has_flags && CHOICES[i].has_flags(plan))
+            return fail_usage("the flags for %s need --collect %s", CHOICES[i].name, CHOICES[i].name);
+        if (!wants[i] || i == COLLECT_SIMULATE)
+            continue;
+        if (settings->simulate.enabled)
+            return fail_usage(
+                "under simulation, real counters would be Valgrind's. Record the two in separate runs");
+        settings->no_events = !wants[COLLECT_COUNTERS] && !settings->events.names && !settings->events.kernel;
+        CHOICES[i].add(plan);
+    }
+    return true;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct run_plan *plan = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        for (int i = 0; COLLECT_ARGP.children[i].argp; i++)
+            state->child_inputs[i] = plan;
+        state->hook = xcalloc(CHOICE_COUNT, sizeof(bool));
+        return 0;
+    case OPTION_COLLECT:
+        return command_check(state, choose(plan, state->hook, argument));
+    case ARGP_KEY_END:
+        return command_check(state, settle(plan, state->hook));
+    case ARGP_KEY_FINI:
+        release_memory((void *)&state->hook);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static char *name_choices(int key, const char *text, void *input)
+{
+    if (key != OPTION_COLLECT)
+        return (char *)text;
+    char *help = xstrdup(text);
+    for (int i = COLLECT_COUNTERS + 1; i < CHOICE_COUNT; i++)
+        text_append(&help, ", %s", CHOICES[i].name);
+    return help;
+}
+
+static const struct argp_child CHILDREN[] = {
+    {&COUNTER_ARGP, 0, "What to count:", 1},
+    {&FAULT_ARGP, 0, "With --collect faults:", 2},
+    {0},
+};
+
+const struct argp COLLECT_ARGP = {
+    .options =
+        (const struct argp_option[]){{"collect", OPTION_COLLECT, "LIST", 0, "counters (the default)"}, {0}},
+    .parser = parse_option,
+    .children = CHILDREN,
+    .help_filter = name_choices,
+};
