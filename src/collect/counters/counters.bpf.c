@@ -102,7 +102,8 @@ static __always_inline void charge(struct cpu_state *cpu, kernel_pointer task, _
         const __u64 *slice = cpu->slice.plain;
         add_slice(&sums->counts, &cpu->slice);
         add_slice(&cpu->sums, &cpu->slice);
-        if (slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
+        if (!counters_settings.sees_frees ||
+            slice[PLAIN_MINOR_FAULTS] | slice[PLAIN_MAJOR_FAULTS] | slice[PLAIN_PAGES_FREED])
             task_sample_memory(task, &sums->memory);
     }
     sums->dead = dead;

@@ -188,8 +188,8 @@ static bool configure(void *self)
     probes_enable(counters->context->probes, "counters_");
     probes_on_record(counters->context->probes, RECORD_THREAD_SUMS, take_record, counters);
     probes_on_record(counters->context->probes, RECORD_THREAD_RAN, take_ran, counters);
-    object->rodata->counters_settings =
-        (struct counters_settings){slot_count(counters), counters->slots.cpu_limit, settings->page_orders};
+    object->rodata->counters_settings = (struct counters_settings){
+        slot_count(counters), counters->slots.cpu_limit, settings->page_orders, counts_pages(settings)};
     bpf_program__set_autoload(object->progs.counters_page_alloc, counts_pages(settings));
     bpf_program__set_autoload(object->progs.counters_page_free, counts_pages(settings));
     bpf_map__set_max_entries(object->maps.counters_events, arrlen(counters->slots.fds) + 1);

@@ -62,4 +62,5 @@ struct counters_settings {
     __u32 slots;
     __u32 cpu_limit; /* an event's place in the array is slot * cpu_limit + cpu */
     __u32 by_order;
+    __u32 sees_frees; /* without the page hooks, any slice may have given memory back */
 };
