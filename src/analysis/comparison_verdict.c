@@ -47,9 +47,9 @@ static double step_of(const struct repeats *side, const struct series *series)
 }
 
 /* A single run is taken to vary as the other side's runs do, in proportion if it is the larger. */
-static struct estimate estimate_of(const struct series *series, const struct series *other, double step)
+static struct estimate estimate_of(const struct series *series, const struct series *peer, double step)
 {
-    struct summary own = series_summarise(series), spread = own.count > 1 ? own : series_summarise(other);
+    struct summary own = series_summarise(series), spread = own.count > 1 ? own : series_summarise(peer);
     double growth = spread.mean > 0 ? fmax(1, own.mean / spread.mean) : 1;
     /* A count that was the same in a few runs may yet differ by one in the next: add the variance of
      * rounding. */

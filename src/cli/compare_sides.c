@@ -20,7 +20,7 @@ static bool add_parameter(struct side_flags *flags, const char *name, char **val
     bool repeated = false;
     ARRAY_EACH(earlier, flags->parameters)
         repeated |= !strcmp(earlier->name, name);
-    arrput(flags->parameters, ((struct parameter_values){name, values}));
+    arrput(flags->parameters, ((struct parameter_values){name, values, (int)arrlen(values)}));
     return !repeated || fail_usage("the parameter %s is given twice", name);
 }
 
@@ -81,8 +81,8 @@ static const char *value_in(const struct side_flags *flags, const struct paramet
                             ptrdiff_t combination)
 {
     for (const struct parameter_values *earlier = flags->parameters; earlier < parameter; earlier++)
-        combination /= arrlen(earlier->values);
-    return parameter->values[combination % arrlen(parameter->values)];
+        combination /= earlier->count;
+    return parameter->values[combination % parameter->count];
 }
 
 static bool names_parameter(const char *at, const struct parameter_values *parameter)
@@ -184,7 +184,7 @@ bool sides_make(const struct side_flags *flags, struct side **sides)
     ARRAY_EACH(parameter, flags->parameters) {
         if (!is_used(flags->arguments, parameter) && !is_used(flags->prepares, parameter))
             return fail_usage("no command has {%s} in it", parameter->name);
-        if ((combinations *= arrlen(parameter->values)) * arguments > SIDES_MAX)
+        if ((combinations *= parameter->count) * arguments > SIDES_MAX)
             return fail_usage("the parameters make more than %d sides", SIDES_MAX);
     }
     for (ptrdiff_t combination = 0; combination < combinations; combination++)

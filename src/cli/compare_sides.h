@@ -6,6 +6,7 @@
 struct parameter_values {
     const char *name;
     char **values; /* array of strings */
+    int count;     /* at least 1 */
 };
 
 /* The flags that make the sides. Arrays hold borrowed strings unless they say otherwise. */

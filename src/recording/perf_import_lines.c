@@ -118,7 +118,7 @@ static enum perf_line_kind read_plain(const char *text, struct perf_line *line)
     if (strstr(text, " seconds time elapsed"))
         return read_number(words[0], false, &line->value) ? PERF_LINE_ELAPSED
                                                           : BROKEN("'%s' is not a time", words[0]);
-    if (strstr(text, " seconds user") || strstr(text, " seconds sys") || matches("*([-+][0-9]*) #*", text))
+    if (strstr(text, " seconds user") || strstr(text, " seconds sys") || matches("* [(][-+][0-9]*) #*", text))
         return PERF_LINE_OTHER;
     if (!read_value(words[0], line))
         return BROKEN("'%s' is not a count", words[0]);
