@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   foreach name : [
     'caches',
+    'comparison',
     'cpus',
     'demo',
     'event_names',
@@ -18,6 +19,7 @@ if cmocka.found()
     'process',
     'smaps',
     'space',
+    'statistics',
     'trace_ring',
     'units',
     'unwind',
