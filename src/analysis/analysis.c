@@ -20,6 +20,7 @@ static const struct {
     {view_residency, " memory residency working_set"},
     {view_timeline, " timeline"},
     {view_repeats, " repeats runs"},
+    {view_source_lines, " source_lines"},
     {view_next_steps, ""},
 };
 

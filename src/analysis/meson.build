@@ -18,6 +18,7 @@ sources += files(
   'repeats_perf.c',
   'repeats_recorded.c',
   'residency.c',
+  'source_lines.c',
   'stacks.c',
   'totals.c',
 )

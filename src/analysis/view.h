@@ -24,6 +24,7 @@ bool view_totals(struct analysis *analysis);
 bool view_faults(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);
+bool view_source_lines(struct analysis *analysis);
 bool view_timeline(struct analysis *analysis);
 /* It puts means in place of the totals, so it follows the views that add any. */
 bool view_repeats(struct analysis *analysis);

@@ -26,5 +26,5 @@ struct chart {
     const char *label;  /* the column that names a row's series, bar or lane; or NULL */
     bool is_level; /* a value holds until the same pid's next row; otherwise it is a count in its period */
     const char *weights; /* for rates, which do not add up: a column for each value, to average it by */
-    const char *group;   /* the column that names what is compared, or NULL */
+    const char *group;   /* the columns that name what is compared, or NULL */
 };

@@ -20,6 +20,7 @@ struct collect_settings {
     bool no_events;   /* the counters are only a frame for other collectors: no PMU, and no page hooks */
     bool page_orders; /* the page hooks all the same, and by order */
     bool each_fault;  /* list faults one by one */
+    bool no_source;   /* keep no source lines in the recording */
     bool debuginfod;  /* ask the servers of DEBUGINFOD_URLS for symbols */
 };
 

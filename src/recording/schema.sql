@@ -139,6 +139,15 @@ CREATE TABLE frames (
 
 CREATE TABLE stacks (id INTEGER PRIMARY KEY, caller_id INTEGER, place_id INTEGER NOT NULL, is_cut INTEGER NOT NULL);
 
+CREATE TABLE source_files (id INTEGER PRIMARY KEY, module_id INTEGER NOT NULL, path TEXT NOT NULL, omitted TEXT);
+
+CREATE TABLE source_lines (
+    file_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (file_id, line)
+) WITHOUT ROWID;
+
 CREATE TABLE regions (
     id INTEGER PRIMARY KEY,
     process_id INTEGER NOT NULL,

@@ -11,6 +11,7 @@ sources += files(
   'reach.c',
   'row.c',
   'rules.c',
+  'source_file.c',
   'space.c',
   'symbol_table.c',
   'unwind.c',

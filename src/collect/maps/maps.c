@@ -6,6 +6,7 @@
 #include "collect/maps/files.h"
 #include "collect/probes/object.h"
 #include "collect/probes/probes.h"
+#include "collect/stacks/hot_source.h"
 #include "collect/stacks/shared.h"
 #include "collect/stacks/store.h"
 #include "collect/tasks/tasks.h"
@@ -143,7 +144,8 @@ static void take_stack(void *self, const void *data, size_t size)
         hmfree(maps->older_sites);
         maps->older_sites = TAKE(maps->sites);
     }
-    hmput(maps->sites, record->site, stack_store_add(maps->store, &maps->unwound));
+    struct user user = {(uint32_t)record->gid_and_uid, record->gid_and_uid >> 32};
+    hmput(maps->sites, record->site, stack_store_add(maps->store, &maps->unwound, user));
 }
 
 static bool configure(void *self)
@@ -176,6 +178,8 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
             hmdel(maps->spaces, process);
         }
     }
+    if (last && !maps->context->settings->no_source)
+        hot_source_store(maps->context->recording, maps->store);
     return true;
 }
 

@@ -1,1 +1,1 @@
-sources += files('store.c')
+sources += files('hot_source.c', 'store.c')

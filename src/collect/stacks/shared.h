@@ -15,6 +15,7 @@ enum {
 struct stack_record {
     __u32 type, unused;
     __u64 time_ns, process, site;
+    __u64 gid_and_uid; /* the real ones, with the uid in the low half */
     __u64 registers[STACK_REGISTER_WORDS];
 };
-_Static_assert(sizeof(struct stack_record) == 304, "both sides must agree");
+_Static_assert(sizeof(struct stack_record) == 312, "both sides must agree");

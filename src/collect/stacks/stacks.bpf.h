@@ -128,6 +128,7 @@ static __always_inline void stack_send(struct stack_desk *desk, __u64 process, _
     record->time_ns = now;
     record->process = process;
     record->site = site;
+    record->gid_and_uid = bpf_get_current_uid_gid();
     bpf_probe_read_kernel(record->registers, REGISTER_WORDS * sizeof(__u64), user_registers());
     __u64 sp = record->registers[REGISTER_SP];
     struct stack_copier copier = {desk->bytes, sp, stack_depth(sp)};

@@ -16,6 +16,7 @@ struct stack_store {
     struct recording *recording;
     struct {
         struct module *key;
+        struct user user;
     } * modules;
     struct {
         struct code_place key;
@@ -43,6 +44,24 @@ void stack_store_free(struct stack_store *store)
     free(store);
 }
 
+static void add_module(struct stack_store *store, struct module *module, struct user user)
+{
+    ptrdiff_t index = hmgeti(store->modules, module);
+    if (index >= 0 && !store->modules[index].user.uid)
+        store->modules[index].user = user;
+    if (index >= 0)
+        return;
+    hmputs(store->modules, ((typeof(*store->modules)){module, user}));
+    EXECUTE(store->recording, "INSERT INTO modules VALUES (?, ?, ?)", AS_INTEGER(hmlen(store->modules)),
+            AS_TEXT(module_path(module)), AS_TEXT(module_build_id(module)));
+}
+
+struct module *stack_store_module(const struct stack_store *store, row_id row, struct user *user)
+{
+    *user = store->modules[row - 1].user;
+    return store->modules[row - 1].key;
+}
+
 static row_id add_node(struct stack_store *store, struct node_key key)
 {
     ptrdiff_t index = hmgeti(store->nodes, key);
@@ -58,8 +77,11 @@ static row_id add_node(struct stack_store *store, struct node_key key)
     return hmlen(store->nodes);
 }
 
-row_id stack_store_add(struct stack_store *store, const struct unwound *stack)
+row_id stack_store_add(struct stack_store *store, const struct unwound *stack, struct user user)
 {
+    for (int i = 0; i < stack->depth; i++)
+        if (stack->places[i].module && (!i || stack->places[i].module != stack->places[i - 1].module))
+            add_module(store, stack->places[i].module, user);
     row_id node = stack->complete ? CALLER_NONE : CALLER_CUT;
     for (int i = stack->depth - 1; i >= 0; i--)
         if (!(node = add_node(store, (struct node_key){stack->places[i], node})))
@@ -67,20 +89,10 @@ row_id stack_store_add(struct stack_store *store, const struct unwound *stack)
     return stack->depth ? node : 0;
 }
 
-static row_id module_row(struct stack_store *store, struct module *module)
-{
-    if (hmgeti(store->modules, module) < 0) {
-        hmputs(store->modules, (typeof(*store->modules)){module});
-        EXECUTE(store->recording, "INSERT INTO modules VALUES (?, ?, ?)", AS_INTEGER(hmlen(store->modules)),
-                AS_TEXT(module_path(module)), AS_TEXT(module_build_id(module)));
-    }
-    return hmgeti(store->modules, module) + 1;
-}
-
 static void name_place(struct stack_store *store, row_id id, struct code_place place)
 {
     EXECUTE(store->recording, "INSERT INTO places VALUES (?, ?, ?)", AS_INTEGER(id),
-            place.module ? AS_INTEGER(module_row(store, place.module)) : AS_NULL,
+            place.module ? AS_INTEGER(hmgeti(store->modules, place.module) + 1) : AS_NULL,
             AS_INTEGER(place.module ? module_address(place.module, place.offset) : place.offset));
     struct source_frame frames[INLINED_MAX];
     int count = place.module ? module_describe(place.module, place.offset, frames, INLINED_MAX) : 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recording/writer.h"
+#include "symbols/source_file.h"
 #include "symbols/unwind.h"
 
 struct stack_store;
@@ -10,6 +11,8 @@ struct stack_store;
 struct stack_store *stack_store_create(struct recording *recording);
 void stack_store_free(struct stack_store *store);
 /* 0 for an empty stack, and when the store is full. */
-row_id stack_store_add(struct stack_store *store, const struct unwound *stack);
+row_id stack_store_add(struct stack_store *store, const struct unwound *stack, struct user user);
+/* The module of a row, and a user who ran it: one who is not root, if any did. */
+struct module *stack_store_module(const struct stack_store *store, row_id row, struct user *user);
 /* Call it before each interval ends. */
 void stack_store_name_places(struct stack_store *store);
