@@ -22,7 +22,7 @@ choose_files() {
 
 # A node that is not Debian's own does not look where Debian's eslint has its modules.
 run_eslint() {
-    NODE_PATH=/usr/share/nodejs${NODE_PATH:+:$NODE_PATH} eslint "$@"
+    NODE_PATH=/usr/share/nodejs${NODE_PATH:+:$NODE_PATH} eslint --format unix "$@"
 }
 
 command_format() {
@@ -62,7 +62,7 @@ tidy() {
 }
 
 command_lint() {
-    need build unit lint
+    need build unit lint browser
     need_ruff
     choose_files "$@"
     local failed_checks=()

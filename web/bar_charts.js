@@ -2,7 +2,7 @@
 import {createChart, legend, unitAxis} from "./chartjs.js";
 import {element, meter, seriesColour, swatch, themed} from "./dom.js";
 import {entry} from "./model.js";
-import {formatCell, formatChange, formatQuantity, printable} from "./units.js";
+import {formatCell, formatQuantity, printable} from "./units.js";
 
 /**
  * @typedef {import("./page.js").Subject} Subject
@@ -13,15 +13,21 @@ import {formatCell, formatChange, formatQuantity, printable} from "./units.js";
 const MOST_GROUPS = 12;
 
 /**
- * Bars without a share are scaled to the longest. One without a label goes with the last.
+ * Bars without a share are scaled to the longest, or to 100%. One without a label goes with the last.
  * @param {Bar[]} bars
  */
 export function barList(bars) {
-  const longest = Math.max(...bars.map(({value}) => value || 0));
+  const longest = Math.max(...bars.map(({value, unit}) => Math.max(value || 0, unit === "share" ? 1 : 0)));
   return element("div.bars", ...bars.map(({label, value, unit, colour, share, remark}) =>
     element(label ? "div.first" : "div", element("span.name", label),
       meter(share === undefined ? (value || 0) / longest || 0 : share, colour),
       element("span.value", formatQuantity(Number.isNaN(value) ? null : value, unit), remark))));
+}
+
+/** @param {import("./model.js").Table} table @param {Subject["spec"]} spec @param {number} row */
+export function groupName(table, spec, row) {
+  return table.columnsNamed(spec.group || "").filter(column => !column.isEmpty)
+    .map(column => (column.type === "text" ? "" : `${column.label} `) + formatCell(column, row)).join(", ");
 }
 
 /** @param {string[]} labels */
@@ -87,15 +93,15 @@ export function barChart(subject) {
  */
 function readSides({table, spec, rows}) {
   const [before, after] = table.columnsNamed(spec.values);
-  const labels = table.column(spec.label), groups = table.column(spec.group), units = table.column("unit");
+  const labels = table.column(spec.label);
   /** @param {number} row */
-  const sideOf = row => groups.isEmpty ? after.label : formatCell(groups, row);
+  const sideOf = row => groupName(table, spec, row) || after.label;
   const sides = [...new Set(rows.map(sideOf))];
   /** @type {Map<string, {label: string, unit: string, values: (?number)[], rows: number[]}>} */
   const byLabel = new Map();
   for (const row of rows.filter(each => before.number(each) || after.number(each))) {
     const label = formatCell(labels, row), side = sides.indexOf(sideOf(row)) + 1;
-    const found = entry(byLabel, label, () => ({label, unit: units.text(row) || before.unit,
+    const found = entry(byLabel, label, () => ({label, unit: table.unitAt(before, row),
       values: [before.number(row), ...sides.map(() => null)], rows: /** @type {number[]} */ ([])}));
     found.values[side] = after.number(row);
     found.rows[side] = row;
@@ -117,7 +123,7 @@ function changeMark(table, row) {
     return null;
   const verdict = verdicts.text(row), isClear = verdict === "better" || verdict === "worse";
   return element(isClear ? `span.mark.${verdict}` : "span.mark",
-    formatChange(changes.numberOr(row, 0)), verdict && ` ${verdict}`);
+    formatQuantity(changes.number(row), "change"), verdict && ` ${verdict}`);
 }
 
 /** @param {Subject} subject @returns {?Figure} */

@@ -1,10 +1,11 @@
 // A flame graph with its root at the top: zoom, search, a choice of weight, and colours for a change.
+import {groupName} from "./bar_charts.js";
 import {Surface} from "./canvas.js";
 import {button, chooser, element, searchBox, swatch, themed, withAttributes} from "./dom.js";
 import {FlameTree} from "./flame_tree.js";
 import {hotSpots} from "./hot_spots.js";
 import {baseName} from "./stack_list.js";
-import {formatCell, formatChange, formatQuantity, printable} from "./units.js";
+import {formatQuantity, printable} from "./units.js";
 
 /**
  * @typedef {import("./model.js").Column} Column
@@ -39,22 +40,24 @@ function byOwner(tree) {
   };
 }
 
-/** @param {FlameTree} tree @param {Column[]} columns before and after @returns {Scheme} */
-function byChange(tree, columns) {
+/** @param {FlameTree} tree @param {Column[]} columns before and after @param {string} unit
+ *  @returns {Scheme} */
+function byChange(tree, columns, unit) {
   const [before, after] = columns.map(column => tree.weigh(column)), light = themed("flame-light");
   /** @param {number} change from -1, for what has gone, to 1, for what is new */
   const colour = change => `hsl(${change > 0 ? 4 : 212} ${Math.min(Math.abs(change) * 250, 90)}% ${light})`;
   return {
     colour: frame => colour((after[frame] - before[frame]) / Math.max(after[frame], before[frame])),
-    describe: frame => [[before, after].map(side => formatQuantity(side[frame], columns[0].unit)).join(" → ") +
-      ` (${before[frame] ? formatChange(after[frame] / before[frame] - 1) : "new"})`],
+    describe: frame => [[before, after].map(side => formatQuantity(side[frame], unit)).join(" → ") +
+      ` (${before[frame] ? formatQuantity(after[frame] / before[frame] - 1, "change") : "new"})`],
     key: [[colour(1), "more"], [colour(0), "the same"], [colour(-1), "less"]],
   };
 }
 
 class FlameGraph {
   /** @param {Subject} subject @param {FlameTree} tree @param {Column[]} columns @param {Scheme} scheme */
-  constructor({view, spec, id}, tree, columns, scheme) {
+  constructor({view, table, spec, id}, tree, columns, scheme) {
+    this.table = table;
     this.tree = tree;
     this.columns = columns;
     this.scheme = scheme;
@@ -95,8 +98,8 @@ class FlameGraph {
 
   /** @param {number} weight */
   describeWeight(weight) {
-    return `${this.column.label}: ${formatQuantity(weight, this.column.unit)} (${
-      formatQuantity(weight / this.weights[0] || 0, "share")})`;
+    const amount = formatQuantity(weight, this.table.unitAt(this.column, this.tree.rows[0]));
+    return `${this.column.label}: ${amount} (${formatQuantity(weight / this.weights[0] || 0, "share")})`;
   }
 
   /** @param {number} frame */
@@ -212,16 +215,17 @@ export function flameChange(subject) {
   const {view, table, spec, rows, id} = subject, [before, after] = table.columnsNamed(spec.values);
   if (!rows.length || before.isEmpty || after.isEmpty)
     return null;
-  const groups = table.column(spec.group), names = [...new Set(rows.map(row => formatCell(groups, row)))];
+  const nameOfRow = rows.map(row => groupName(table, spec, row)), names = [...new Set(nameOfRow)];
   const holder = element("div"), state = view.remember(id, {group: 0});
   /** @param {number} group */
   const show = group => {
     state.group = group;
-    const part = rows.filter(row => formatCell(groups, row) === names[group]);
+    const part = rows.filter((_, index) => nameOfRow[index] === names[group]);
     const tree = new FlameTree(view.report.stacks, table.column("stack"), part);
-    holder.replaceChildren(new FlameGraph(subject, tree, [after, before], byChange(tree, [before, after])).render());
+    const scheme = byChange(tree, [before, after], table.unitAt(before, part[0]));
+    holder.replaceChildren(new FlameGraph(subject, tree, [after, before], scheme).render());
   };
   show(Math.min(state.group, names.length - 1));
-  const choice = element("label", `${groups.label} `, chooser(groups.label, names, state.group, show));
-  return {section: "stacks", isWide: true, content: [names.length > 1 && element("div.controls", choice), holder]};
+  const choice = names.length > 1 && element("div.controls", chooser("Compare", names, state.group, show));
+  return {section: "stacks", isWide: true, remark: choice ? "" : names[0], content: [choice, holder]};
 }

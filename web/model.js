@@ -122,6 +122,11 @@ export class Table {
     return names.split(" ").map(name => this.column(name));
   }
 
+  /** @param {Column} column @param {number} row */
+  unitAt(column, row) {
+    return column.unit === "of_row" ? this.column("unit").text(row) || "count" : column.unit;
+  }
+
   /** The columns that a flame graph can be made of. */
   weights() {
     const hasStacks = this.column("stack").values.some(node => node !== null && node >= 0);

@@ -107,7 +107,8 @@ export function makeTimeline({view, table, spec, rows}) {
   const columns = table.columnsNamed(spec.values), first = columns.find(column => !column.isEmpty);
   let periods = rows.map(row => ({row, start: starts.numberOr(row, 0), end: ends.numberOr(row, 0)}))
     .filter(({start, end}) => end > start);
-  const isOnePeriod = starts.values.every(start => start === starts.values[0]);
+  const isOnePeriod = starts.values.every(start => start === starts.values[0]) &&
+    ends.values.some(end => end !== null && end >= view.report.end);
   if (spec.isLevel)
     holdLevels(view.report, pids, periods);
   periods = periods.filter(({start, end}) => end > start);

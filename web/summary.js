@@ -6,6 +6,7 @@ import {formatCell, formatExact, formatQuantity} from "./units.js";
 
 /** @typedef {import("./model.js").Report} Report @typedef {import("./page.js").View} View */
 
+const MOST_TILES_IN_ROW = 6;
 const FIRST_FINDINGS = 2; // so that the totals are on the first screen too
 
 /** @param {Report} report @param {import("./model.js").Finding} finding */
@@ -38,10 +39,12 @@ function totalTiles(view) {
     const remarks = known.filter(({beside}) => beside === total.name).map(({name, remark, label}) =>
       `${formatCell(table.column(name), row)} ${remark === null ? label : remark}`.trim());
     return withAttributes(element("div.card.tile",
-      element("dt", total.label), value, element("dd.remarks", ...remarks.map(remark => element("span", remark))),
-      element("dd", sourceMark(report.sources.get(total.name)))), {"data-name": total.name});
+      element("dt", element("span", total.label), sourceMark(report.sources.get(total.name))), value,
+      element("dd.remarks", ...remarks.map(remark => element("span", remark)))), {"data-name": total.name});
   };
-  return element("dl.tiles", ...known.filter(({beside, rank}) => rank && !beside).map(tile));
+  const tiles = known.filter(({beside, rank}) => rank && !beside).map(tile), list = element("dl.tiles", ...tiles);
+  list.style.setProperty("--columns", String(Math.ceil(tiles.length / Math.ceil(tiles.length / MOST_TILES_IN_ROW))));
+  return list;
 }
 
 /**
@@ -63,7 +66,10 @@ function caveats(report) {
 /** @param {View} view */
 export function summary(view) {
   const {report} = view, items = caveats(report), hasTotals = report.totals.columns.length > 0;
-  const findings = report.findings.map(finding => findingCard(report, finding));
+  const isRepeat = report.findings.map(({id, severity}, index) =>
+    report.findings.slice(0, index).some(earlier => earlier.id === id) && severity !== "critical");
+  const findings = [false, true].flatMap(repeats => report.findings.filter((_, index) => isRepeat[index] === repeats))
+    .map(finding => findingCard(report, finding));
   const shown = findings.length > FIRST_FINDINGS + 1 ? FIRST_FINDINGS : findings.length;
   const notes = report.notes.map(note => note.startsWith("  ") ? element("pre", note.trim()) : element("p", note));
   return [

@@ -1,7 +1,7 @@
 // Any table, to sort and filter. Only the rows that are shown become elements.
 import {button, element, fold, meter, searchBox, sourceMark, withAttributes} from "./dom.js";
 import {stackFold} from "./stack_list.js";
-import {formatCell, formatChange, formatExact, formatQuantity} from "./units.js";
+import {formatCell, formatExact, formatQuantity} from "./units.js";
 
 /**
  * @typedef {import("./model.js").Column} Column
@@ -97,9 +97,7 @@ class TableView {
         button(String(value), () => view.selectProcess(process || processes[0])),
         {class: "link", title: "Show only this process"}));
     }
-    const unit = column.unit === "ratio" && table.column("unit").text(row) || column.unit;
-    const isChange = value !== null && unit === "share" && /^(change|low|high)$/.test(column.name);
-    const cell = element("td.number", isChange ? formatChange(value) : formatQuantity(value, unit),
+    const unit = table.unitAt(column, row), cell = element("td.number", formatQuantity(value, unit),
       column === this.barColumn && meter(this.barValue(row) / this.largest || 0));
     cell.title = value === null ? "not known" : unit === "none" ? "" : formatExact(value, unit);
     return cell;
@@ -151,6 +149,7 @@ class TableView {
       this.drawHead();
       this.drawRows();
     }), {"aria-pressed": state.showsAllColumns});
+    filter.hidden = this.allRows.length < 2 && !state.filter;
     allColumns.hidden = chiefColumns(this.columns).length === this.columns.length;
     this.drawHead();
     this.select();

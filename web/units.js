@@ -1,4 +1,4 @@
-// Quantities as people read them, in the scales of the text report.
+// Quantities as people read them.
 
 /** @type {Record<string, [number, string][]>} */
 const SCALES = {
@@ -20,14 +20,16 @@ function scaleOf(value, unit) {
 
 /**
  * About three digits and a scaled unit.
- * @param {?number} value @param {string} unit
+ * @param {?number} value @param {string} unit @returns {string}
  */
 export function formatQuantity(value, unit) {
   if (value === null)
     return "–";
+  if (unit === "change")
+    return (value > 0 ? "+" : value < 0 ? "−" : "") + formatQuantity(Math.abs(value), "share");
   if (unit === "none")
     return String(value);
-  if (unit === "count" && Math.abs(value) < 1e5)
+  if (unit === "count" && Math.abs(value) < 1e6)
     return GROUPED.format(Math.abs(value) < 100 ? Number(value.toPrecision(3)) : Math.round(value));
   if (unit === "share" && value > 0 && value < 0.00005)
     return "<0.01%";
@@ -44,14 +46,6 @@ export function formatQuantity(value, unit) {
  */
 export function formatExact(value, unit) {
   return GROUPED.format(value) + (unit === "ns" || unit === "bytes" ? ` ${unit}` : "");
-}
-
-/**
- * "+12.0%"
- * @param {number} share
- */
-export function formatChange(share) {
-  return (share > 0 ? "+" : share < 0 ? "−" : "") + formatQuantity(Math.abs(share), "share");
 }
 
 /** @param {import("./model.js").Column} column @param {number} row */
