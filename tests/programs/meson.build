@@ -20,3 +20,7 @@ foreach name : [
   executable(name, name + '.c', c_args: '-g', dependencies: dependency('threads'),
              override_options: ['b_sanitize=none'])
 endforeach
+
+# Its functions and copies must stay as they are written.
+executable('orders', 'orders.c', c_args: ['-g', '-fno-inline', '-fno-builtin'],
+           override_options: ['b_sanitize=none', 'optimization=1'])
