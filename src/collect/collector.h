@@ -71,6 +71,9 @@ struct collector {
     /* Write what is left of the interval. `last` is set once, at the run's end; `end` is then how the
      * command ended, or NULL if there is none or it still runs. */
     bool (*end_interval)(void *self, bool last, const struct command_end *end);
+    /* All have ended the interval, and it is not yet committed. Slow work belongs here: in `end_interval` it
+     * would delay the others' readings, and so move counts into the wrong interval. */
+    bool (*complete_interval)(void *self, bool last);
     /* May come at any point after `create`. */
     void (*destroy)(void *self);
 };

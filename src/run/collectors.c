@@ -111,6 +111,9 @@ bool collectors_end_interval(struct collectors *all, bool last, const struct com
     for (int i = all->count - 1; i >= 0; i--)
         if (all->types[i]->end_interval && !all->types[i]->end_interval(all->states[i], last, end))
             return false;
+    for (int i = 0; i < all->count; i++)
+        if (all->types[i]->complete_interval && !all->types[i]->complete_interval(all->states[i], last))
+            return false;
     return true;
 }
 

@@ -169,7 +169,6 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
 {
     struct maps *maps = self;
     probes_dispatch(maps->context->probes);
-    stack_store_name_places(maps->store);
     for (ptrdiff_t i = hmlen(maps->spaces) - 1; i >= 0; i--) {
         uint64_t process = maps->spaces[i].key;
         address_space_write(maps->spaces[i].value, maps->context->recording);
@@ -178,6 +177,13 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
             hmdel(maps->spaces, process);
         }
     }
+    return true;
+}
+
+static bool complete_interval(void *self, bool last)
+{
+    struct maps *maps = self;
+    stack_store_name_places(maps->store);
     if (last && !maps->context->settings->no_source)
         hot_source_store(maps->context->recording, maps->store);
     return true;
@@ -189,5 +195,6 @@ const struct collector MAPS_COLLECTOR = {
     .create = create,
     .configure = configure,
     .end_interval = end_interval,
+    .complete_interval = complete_interval,
     .destroy = destroy,
 };
