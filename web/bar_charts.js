@@ -24,10 +24,13 @@ export function barList(bars) {
       element("span.value", formatQuantity(Number.isNaN(value) ? null : value, unit), remark))));
 }
 
-/** @param {import("./model.js").Table} table @param {Subject["spec"]} spec @param {number} row */
-export function groupName(table, spec, row) {
-  return table.columnsNamed(spec.group || "").filter(column => !column.isEmpty)
-    .map(column => (column.type === "text" ? "" : `${column.label} `) + formatCell(column, row)).join(", ");
+/**
+ * The names of the two sides that a row compares. "Before" is side 1.
+ * @param {Subject} subject @param {number} row
+ */
+export function sideNames({table, spec}, row) {
+  const [before, after] = table.columnsNamed(spec.values), against = table.column(spec.against).text(row);
+  return [against === null ? before.label : `1: ${against}`, table.textsAt(spec.group, row).join(": ") || after.label];
 }
 
 /** @param {string[]} labels */
@@ -91,11 +94,11 @@ export function barChart(subject) {
  * For each label, the row and value of each side, of which the first is "before".
  * @param {Subject} subject
  */
-function readSides({table, spec, rows}) {
-  const [before, after] = table.columnsNamed(spec.values);
+function readSides(subject) {
+  const {table, spec, rows} = subject, [before, after] = table.columnsNamed(spec.values);
   const labels = table.column(spec.label);
   /** @param {number} row */
-  const sideOf = row => groupName(table, spec, row) || after.label;
+  const sideOf = row => sideNames(subject, row)[1];
   const sides = [...new Set(rows.map(sideOf))];
   /** @type {Map<string, {label: string, unit: string, values: (?number)[], rows: number[]}>} */
   const byLabel = new Map();
@@ -110,20 +113,24 @@ function readSides({table, spec, rows}) {
     const largest = Math.max(...metric.values.map(value => value || 0));
     return {...metric, shares: metric.values.map(value => value === null ? null : value / largest)};
   });
-  return {sides: [before.label, ...sides], metrics};
+  return {sides: [rows.length ? sideNames(subject, rows[0])[0] : "", ...sides], metrics};
 }
 
 /**
- * The change, coloured by the verdict if the table has one.
+ * The change, with the verdict and the interval if the table has them.
  * @param {import("./model.js").Table} table @param {number|undefined} row
  */
 function changeMark(table, row) {
-  const [changes, verdicts] = table.columnsNamed("change verdict");
+  const [changes, lows, highs, verdicts] = table.columnsNamed("change low high verdict");
   if (row === undefined || changes.number(row) === null)
     return null;
   const verdict = verdicts.text(row), isClear = verdict === "better" || verdict === "worse";
-  return element(isClear ? `span.mark.${verdict}` : "span.mark",
-    formatQuantity(changes.number(row), "change"), verdict && ` ${verdict}`);
+  const mark = element(isClear ? `span.mark.${verdict}` : "span.mark",
+    formatCell(changes, row), verdict && `${isClear ? "" : ":"} ${verdict}`);
+  if (lows.number(row) !== null)
+    mark.title = `95% interval: from ${formatCell(lows, row)}${
+      highs.number(row) === null ? "" : ` to ${formatCell(highs, row)}`}`;
+  return mark;
 }
 
 /** @param {Subject} subject @returns {?Figure} */

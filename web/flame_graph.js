@@ -1,19 +1,19 @@
 // A flame graph with its root at the top: zoom, search, a choice of weight, and colours for a change.
-import {groupName} from "./bar_charts.js";
+import {sideNames} from "./bar_charts.js";
 import {Surface} from "./canvas.js";
 import {button, chooser, element, searchBox, swatch, themed, withAttributes} from "./dom.js";
 import {FlameTree} from "./flame_tree.js";
 import {hotSpots} from "./hot_spots.js";
+import {Column, entry, indices} from "./model.js";
 import {baseName} from "./stack_list.js";
 import {formatQuantity, printable} from "./units.js";
 
 /**
- * @typedef {import("./model.js").Column} Column
  * @typedef {import("./page.js").Subject} Subject
  * @typedef {{frame: number, depth: number, x: number, width: number}} Box
  * @typedef {object} Scheme what the colours mean
  * @property {(frame: number) => string} colour
- * @property {(frame: number) => string[]} describe
+ * @property {((frame: number) => string)} [describe] in place of the frame's weight
  * @property {[string, string][]} key colours and their meanings
  */
 
@@ -35,7 +35,6 @@ function byOwner(tree) {
     isRuntime ? `hsl(${205 + variety * 20} 26% ${light})` : `hsl(${14 + variety * 30} 85% ${light})`;
   return {
     colour: frame => colour(tree.places[frame].isRuntime, hash(tree.places[frame].name)),
-    describe: () => [],
     key: [[colour(false, 0.5), "the program"], [colour(true, 0.5), "C and C++ libraries, allocators"]],
   };
 }
@@ -48,8 +47,8 @@ function byChange(tree, columns, unit) {
   const colour = change => `hsl(${change > 0 ? 4 : 212} ${Math.min(Math.abs(change) * 250, 90)}% ${light})`;
   return {
     colour: frame => colour((after[frame] - before[frame]) / Math.max(after[frame], before[frame])),
-    describe: frame => [[before, after].map(side => formatQuantity(side[frame], unit)).join(" → ") +
-      ` (${before[frame] ? formatQuantity(after[frame] / before[frame] - 1, "change") : "new"})`],
+    describe: frame => [before, after].map(side => formatQuantity(side[frame], unit)).join(" → ") +
+      ` (${before[frame] ? formatQuantity(after[frame] / before[frame] - 1, "change") : "new"})`,
     key: [[colour(1), "more"], [colour(0), "the same"], [colour(-1), "less"]],
   };
 }
@@ -106,7 +105,8 @@ class FlameGraph {
   describe(frame) {
     const {name, file, module} = this.tree.places[frame];
     const where = [file, module].flatMap(path => path ? [baseName(path)] : []).join(" in ");
-    return [name, this.describeWeight(this.weights[frame]), ...this.scheme.describe(frame), where].filter(Boolean);
+    const {describe} = this.scheme;
+    return [name, describe ? describe(frame) : this.describeWeight(this.weights[frame]), where].filter(Boolean);
   }
 
   /** @param {number} frame */
@@ -210,22 +210,37 @@ export function flameGraph(subject) {
   return new FlameGraph(subject, tree, table.weights(), byOwner(tree)).render(column => hotSpots(subject, column));
 }
 
+/**
+ * A width at which both what has gone and what is new can be seen.
+ * @param {Column} before @param {Column} after
+ */
+function largerOf(before, after) {
+  const values = indices(after.values.length).map(row => Math.max(before.numberOr(row, 0), after.numberOr(row, 0)));
+  return new Column({...after, label: "the larger side", values}, []);
+}
+
 /** @param {Subject} subject @returns {?import("./page.js").Figure} */
 export function flameChange(subject) {
   const {view, table, spec, rows, id} = subject, [before, after] = table.columnsNamed(spec.values);
   if (!rows.length || before.isEmpty || after.isEmpty)
     return null;
-  const nameOfRow = rows.map(row => groupName(table, spec, row)), names = [...new Set(nameOfRow)];
-  const holder = element("div"), state = view.remember(id, {group: 0});
-  /** @param {number} group */
-  const show = group => {
-    state.group = group;
-    const part = rows.filter((_, index) => nameOfRow[index] === names[group]);
+  /** @type {Map<string, number[]>} */
+  const parts = new Map();
+  for (const row of rows) {
+    const name = `${sideNames(subject, row).join(" → ")} (${table.textsAt(spec.label, row).join(" ")})`;
+    entry(parts, name, () => /** @type {number[]} */ ([])).push(row);
+  }
+  const names = [...parts.keys()].sort((a, b) => a.localeCompare(b, "en", {numeric: true}));
+  const holder = element("div"), state = view.remember(id, {part: 0});
+  const widths = [largerOf(before, after), before, after];
+  /** @param {number} index */
+  const show = index => {
+    const part = parts.get(names[state.part = index]) || [];
     const tree = new FlameTree(view.report.stacks, table.column("stack"), part);
     const scheme = byChange(tree, [before, after], table.unitAt(before, part[0]));
-    holder.replaceChildren(new FlameGraph(subject, tree, [after, before], scheme).render());
+    holder.replaceChildren(new FlameGraph(subject, tree, widths, scheme).render());
   };
-  show(Math.min(state.group, names.length - 1));
-  const choice = names.length > 1 && element("div.controls", chooser("Compare", names, state.group, show));
+  show(Math.min(state.part, names.length - 1));
+  const choice = names.length > 1 && element("div.controls", chooser("Compare", names, state.part, show));
   return {section: "stacks", isWide: true, remark: choice ? "" : names[0], content: [choice, holder]};
 }

@@ -13,9 +13,9 @@
  * @property {(?number)[]} values a text is an index into the strings, and a stack a node; none if all null
  *
  * @typedef {{kind: string, title: string, values: string, label: ?string, isLevel: boolean, weights: string,
- *   group: ?string}} ChartSpec src/base/chart.h describes it
- * @typedef {{name: string, title: string, isMinor: boolean, rows: number, charts: ChartSpec[],
- *   columns: PackedColumn[]}} PackedTable
+ *   group: ?string, against: ?string}} ChartSpec src/base/chart.h describes it
+ * @typedef {{name: string, title: string, isMinor: boolean, isWhole: boolean, rows: number,
+ *   charts: ChartSpec[], columns: PackedColumn[]}} PackedTable
  * @typedef {{kind: string, event?: string, note?: string, reason?: string, remedy?: string,
  *   counted_share?: number}} Source
  * @typedef {{id: string, severity: string, text: string, advice: ?string, stack: number}} Finding
@@ -104,6 +104,7 @@ export class Table {
     this.name = packed.name;
     this.title = packed.title;
     this.isMinor = packed.isMinor;
+    this.isWhole = packed.isWhole;
     this.rows = packed.rows;
     this.charts = packed.charts;
     this.columns = packed.columns.map(column => new Column(column, strings));
@@ -120,6 +121,11 @@ export class Table {
   /** @param {string} names with spaces between */
   columnsNamed(names) {
     return names.split(" ").map(name => this.column(name));
+  }
+
+  /** @param {?string} names of columns @param {number} row */
+  textsAt(names, row) {
+    return this.columnsNamed(names || "").flatMap(column => column.text(row) || []);
   }
 
   /** @param {Column} column @param {number} row */

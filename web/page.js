@@ -31,6 +31,8 @@ const CHART_KINDS = {
   pairs: pairChart, radar: radarChart, flame_change: flameChange,
 };
 
+const SOURCE_KINDS = ["measured", "scaled", "sampled", "simulated"];
+
 const SECTIONS = {
   summary: "Summary", charts: "Breakdown", time: "Over time", stacks: "Stacks", tables: "Tables",
   machine: "Machine",
@@ -87,11 +89,13 @@ export class View {
 }
 
 /**
- * One mark for each kind of source.
+ * One mark for each kind of source. Where a row is a metric, it names its own.
  * @param {Subject} subject @param {import("./model.js").Column[]} columns
  */
 function marks({view, table, rows}, columns) {
   const sources = columns.flatMap(column => !column.isEmpty && view.report.sourceOf(table, column) || []);
+  const kinds = table.column("source"), named = new Set(kinds.isEmpty ? [] : rows.map(row => kinds.text(row)));
+  sources.push(...SOURCE_KINDS.filter(kind => named.has(kind)).map(kind => ({kind})));
   return [...[...new Map(sources.map(source => [source.kind, source])).values()].map(sourceMark),
     view.scopeMark(table, rows)];
 }
@@ -109,7 +113,7 @@ function chartCard(subject) {
 /** @param {View} view @param {Table} table @param {boolean} isOpen */
 function flameCard(view, table, isOpen) {
   const spec = {kind: "flame", title: table.title, values: "", label: null, isLevel: false, weights: "",
-    group: null};
+    group: null, against: null};
   const subject = {view, table, spec, rows: table.rowsOf(view.process), id: table.name};
   const heading = [element("h3", table.title), ...marks(subject, [table.column("stack")])];
   return subject.rows.length > 0 && withAttributes(

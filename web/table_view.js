@@ -52,6 +52,16 @@ function chiefColumns(columns) {
   return ranked.length ? columns.filter(column => ranked.includes(column)) : columns;
 }
 
+/**
+ * A phone shows two or three columns without scrolling, so what names a row comes right after the first.
+ * @param {Column[]} columns
+ */
+function namesFirst([first, ...rest]) {
+  /** @param {Column} column */
+  const order = ({type, rank}) => rank !== 1 ? 3 : type === "stack" ? 0 : type === "text" ? 1 : 2;
+  return [first, ...rest.sort((a, b) => order(a) - order(b))];
+}
+
 class TableView {
   /** @param {View} view @param {Table} table @param {number[]} rows */
   constructor(view, table, rows) {
@@ -59,8 +69,10 @@ class TableView {
     this.table = table;
     this.allRows = this.rows = rows;
     this.columns = table.columns.filter(column => !column.isEmpty);
+    if (this.columns.length && matchMedia("(max-width: 700px)").matches)
+      this.columns = namesFirst(this.columns);
     this.state = view.remember(`${table.name} rows`,
-      {filter: "", sortBy: "", direction: 1, limit: FIRST_ROWS, showsAllColumns: false});
+      {filter: "", sortBy: "", direction: 1, limit: table.isWhole ? MORE_ROWS : FIRST_ROWS, showsAllColumns: false});
     this.barColumn = this.columns.find(column => column.isWeight);
     this.largest = rows.reduce((most, row) => Math.max(most, this.barValue(row)), 0);
     this.head = element("tr");

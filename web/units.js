@@ -18,6 +18,14 @@ function scaleOf(value, unit) {
   return scales.reduce((best, scale) => Math.abs(value) >= scale[0] * 0.9995 ? scale : best);
 }
 
+/** @param {number} change 0.1 is 10% more */
+function formatChange(change) {
+  const percent = Math.abs(change) * 100;
+  if (percent >= 9999.5)
+    return `${GROUPED.format(Math.round(change + 1))}×`;
+  return `${percent < 0.05 ? "" : change > 0 ? "+" : "−"}${percent.toFixed(percent < 99.95 ? 1 : 0)}%`;
+}
+
 /**
  * About three digits and a scaled unit.
  * @param {?number} value @param {string} unit @returns {string}
@@ -26,7 +34,7 @@ export function formatQuantity(value, unit) {
   if (value === null)
     return "–";
   if (unit === "change")
-    return (value > 0 ? "+" : value < 0 ? "−" : "") + formatQuantity(Math.abs(value), "share");
+    return formatChange(value);
   if (unit === "none")
     return String(value);
   if (unit === "count" && Math.abs(value) < 1e6)

@@ -71,8 +71,10 @@ static int runs_of(const struct repeats *side)
 static struct table *add_comparison_table(const struct comparison *comparison, struct report *report)
 {
     static const struct chart charts[] = {
-        {CHART_PAIRS, "Each metric, side by side", "before after", "label", .group = "side"},
-        {CHART_RADAR, "All metrics, relative to the first side", "before after", "label", .group = "side"},
+        {CHART_PAIRS, "Each metric, side by side", "before after", "label", .group = "side name",
+         .against = "against"},
+        {CHART_RADAR, "All metrics at once", "before after", "label", .group = "side name",
+         .against = "against"},
         {0},
     };
     bool several = arrlen(comparison->sides) > 2;
@@ -90,6 +92,7 @@ static struct table *add_comparison_table(const struct comparison *comparison, s
         {"high", NULL, UNIT_CHANGE, RANK_ALWAYS},
         {"verdict", NULL, UNIT_NONE, RANK_ALWAYS},
         {"basis"},
+        {"against"},
     };
     const char *first = comparison->sides[0]->name;
     char *title = several ? xasprintf("Against 1: %s", first)
@@ -101,12 +104,12 @@ static struct table *add_comparison_table(const struct comparison *comparison, s
     return table;
 }
 
-static void add_row(struct table *table, int side, const char *name, const struct series *series,
+static void add_row(struct table *table, struct repeats *const *sides, int index, const struct series *series,
                     const struct judgement *judgement)
 {
     const struct cell cells[] = {
-        cell_integer(side),
-        cell_text(name),
+        cell_integer(index + 1),
+        cell_text(sides[index]->name),
         cell_text(series->name),
         cell_text(series->label),
         cell_text(unit_name(series->unit)),
@@ -118,6 +121,7 @@ static void add_row(struct table *table, int side, const char *name, const struc
         cell_real(judgement->high),
         cell_text(VERDICT_NAMES[judgement->verdict]),
         cell_text(BASIS_NAMES[judgement->basis]),
+        cell_text(sides[0]->name),
     };
     table_add_cells(table, cells, COUNT_OF(cells));
 }
@@ -149,7 +153,7 @@ static void add_rows(const struct comparison *comparison, struct report *report,
             if (!comparison_has(comparison, side, series->name))
                 continue;
             struct judgement judgement = judge(first, side, series->name, tests);
-            add_row(table, index + 1, side->name, series, &judgement);
+            add_row(table, comparison->sides, index, series, &judgement);
             gates_apply(comparison->gates, report, side, series, &judgement);
             report_set_source(report, series->name, series->source);
             seen |= 1 << judgement.basis;
@@ -295,16 +299,13 @@ void comparison_release(struct comparison *comparison)
 
 struct report *comparison_report(const struct comparison *comparison)
 {
-    int count = (int)arrlen(comparison->sides), tests = 0;
+    int tests = 0;
     match_page_faults(comparison);
-    AUTO_ARRAY struct sites **sites = NULL;
-    ARRAY_EACH(side, comparison->sides) {
-        arrput(sites, (*side)->sites);
+    ARRAY_EACH(side, comparison->sides)
         tests += side == comparison->sides ? 0 : count_rows(comparison, *side);
-    }
     struct report *report = create_report(comparison);
     add_rows(comparison, report, tests);
-    sites_compare(report, sites, count);
+    sites_compare(report, comparison->sides, (int)arrlen(comparison->sides));
     if (comparison->is_of_tools)
         add_bars(comparison, report);
     add_sides(comparison, report);

@@ -1,5 +1,6 @@
 #include "analysis/comparison_sites.h"
 
+#include "analysis/repeats.h"
 #include "base/array.h"
 
 #include <math.h>
@@ -144,13 +145,13 @@ static double mean_at(struct weighed *weighed, const char *key)
     return site ? site->sum / weighed->runs : 0;
 }
 
-static void add_row(struct table *table, int side, struct weighed *first, struct weighed *other,
-                    const struct site *site)
+static void add_row(struct table *table, struct repeats *const *sides, int index, struct weighed *first,
+                    struct weighed *other, const struct site *site)
 {
     double before = mean_at(first, site->key), after = mean_at(other, site->key);
     double whole = fmax(first->sum / first->runs, other->sum / other->runs);
     const struct cell cells[] = {
-        cell_integer(side),
+        cell_integer(index + 1),
         cell_text(first->table),
         cell_text(first->weight),
         cell_text(unit_name(first->unit)),
@@ -159,23 +160,29 @@ static void add_row(struct table *table, int side, struct weighed *first, struct
         cell_real(after == before ? 0 : after / before - 1),
         cell_real(fabs(after - before) / whole),
         cell_stack(site->stack),
+        cell_text(sides[index]->name),
+        cell_text(sides[0]->name),
     };
     table_add_cells(table, cells, COUNT_OF(cells));
 }
 
-static void add_rows(struct table *table, int side, struct weighed *first, struct weighed *other)
+static void add_rows(struct table *table, struct repeats *const *sides, int index, struct weighed *first,
+                     struct weighed *other)
 {
     for (ptrdiff_t i = 0; i < shlen(other->sites); i++)
-        add_row(table, side, first, other, &other->sites[i]);
+        add_row(table, sides, index, first, other, &other->sites[i]);
     for (ptrdiff_t i = 0; i < shlen(first->sites); i++)
         if (shgeti(other->sites, first->sites[i].key) < 0)
-            add_row(table, side, first, other, &first->sites[i]);
+            add_row(table, sides, index, first, other, &first->sites[i]);
 }
 
-void sites_compare(struct report *report, struct sites *const *sides, int count)
+void sites_compare(struct report *report, struct repeats *const *sides, int count)
 {
     static const struct chart charts[] = {
-        {CHART_FLAME_CHANGE, "What changed, by stack", "before after", .group = "side"}, {0}};
+        {CHART_FLAME_CHANGE, "What changed, by stack", "before after", "table weight", .group = "side name",
+         .against = "against"},
+        {0},
+    };
     const struct column columns[] = {
         {"side", NULL, UNIT_NONE, count > 2 ? RANK_ALWAYS : RANK_NEVER},
         {"table", "from", UNIT_NONE, 2},
@@ -186,15 +193,17 @@ void sites_compare(struct report *report, struct sites *const *sides, int count)
         {"change", NULL, UNIT_CHANGE, RANK_ALWAYS},
         {"share", NULL, UNIT_SHARE, RANK_ALWAYS},
         {"stack", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"name"},
+        {"against"},
     };
     AUTO(table) table = table_create("comparison_sites", "Sites that changed most");
     table_add_columns(table, columns, COUNT_OF(columns));
     table->charts = charts;
     for (int side = 1; side < count; side++) {
-        ARRAY_EACH(first, sides[0] ? sides[0]->tables : NULL) {
-            struct weighed *other = find_table(sides[side], first->table);
+        ARRAY_EACH(first, sides[0]->sites ? sides[0]->sites->tables : NULL) {
+            struct weighed *other = find_table(sides[side]->sites, first->table);
             if (other)
-                add_rows(table, side + 1, first, other);
+                add_rows(table, sides, side, first, other);
         }
     }
     if (!table_row_count(table))
@@ -205,7 +214,7 @@ void sites_compare(struct report *report, struct sites *const *sides, int count)
         table->rows_in_text++;
     table->hidden_in_text = !table->rows_in_text;
     for (int side = 0; side < count; side++)
-        if (sides[side])
-            take_frames(report, sides[side]->keeper);
+        if (sides[side]->sites)
+            take_frames(report, sides[side]->sites->keeper);
     arrput(report->tables, TAKE(table));
 }

@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 
+struct repeats;
 struct sites;
 
 /* Adds a run's stacks to `*sites`, which may be NULL at first. A stack weighs what the column `weight` says,
@@ -13,4 +14,4 @@ void sites_free(struct sites *sites);
 bool sites_weigh_by(const struct sites *sites, const char *weight);
 
 /* Adds the table "comparison_sites" if the first side and another have stacks. It takes over the frames. */
-void sites_compare(struct report *report, struct sites *const *sides, int count);
+void sites_compare(struct report *report, struct repeats *const *sides, int count);

@@ -14,7 +14,7 @@ enum chart_kind {
     /* These three take two values, before and after. Each label may have a unit of its own. */
     CHART_PAIRS,       /* for each label, a bar for before and one for each group's after */
     CHART_RADAR,       /* the same, with a spoke for each label */
-    CHART_FLAME_CHANGE /* a flame graph of the column "stack" for each group, coloured by the change */
+    CHART_FLAME_CHANGE /* a flame graph of "stack" for each group and label, coloured by the change */
 };
 
 /* Time is in the columns "start_ns" and "end_ns". Rows of one time and label are added up. Counts, times and
@@ -26,5 +26,6 @@ struct chart {
     const char *label;  /* the column that names a row's series, bar or lane; or NULL */
     bool is_level; /* a value holds until the same pid's next row; otherwise it is a count in its period */
     const char *weights; /* for rates, which do not add up: a column for each value, to average it by */
-    const char *group;   /* the columns that name what is compared, or NULL */
+    const char *group;   /* the columns that name the side that is "after", or NULL */
+    const char *against; /* the column that names the side that is "before", or NULL */
 };

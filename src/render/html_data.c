@@ -154,21 +154,21 @@ static json_t *charts_value(const struct chart *chart)
 {
     json_t *list = json_array();
     for (; chart && chart->kind; chart++)
-        json_array_append_new(list,
-                              json_pack("{ss ss ss ss? sb ss ss?}", "kind", CHART_NAMES[chart->kind], "title",
-                                        chart->title, "values", chart->values ? chart->values : "", "label",
-                                        chart->label, "isLevel", chart->is_level, "weights",
-                                        chart->weights ? chart->weights : "", "group", chart->group));
+        json_array_append_new(
+            list, json_pack("{ss ss ss ss? sb ss ss? ss?}", "kind", CHART_NAMES[chart->kind], "title",
+                            chart->title, "values", chart->values ? chart->values : "", "label", chart->label,
+                            "isLevel", chart->is_level, "weights", chart->weights ? chart->weights : "",
+                            "group", chart->group, "against", chart->against));
     return list;
 }
 
 static void put_table(struct packer *packer, const char *before, const struct table *table)
 {
     fputs(before, packer->out);
-    open_object(json_pack("{so so sb si so}", "name", json_text(table->name), "title",
+    open_object(json_pack("{so so sb sb si so}", "name", json_text(table->name), "title",
                           json_text(table->title ? table->title : table->name), "isMinor",
-                          table->hidden_in_text, "rows", table_row_count(table), "charts",
-                          charts_value(table->charts)),
+                          table->hidden_in_text, "isWhole", table->whole_in_text, "rows",
+                          table_row_count(table), "charts", charts_value(table->charts)),
                 packer->out);
     fputs(",\"columns\":[", packer->out);
     for (int column = 0; column < table_column_count(table); column++) {

@@ -31,6 +31,9 @@ class Page:
         index = self.driver.execute_script(script, f"[data-table={table}] th[data-name={name}]")
         return self.texts(f"[data-table={table}] td:nth-child({index})")
 
+    def width(self) -> int:
+        return self.driver.execute_script("return document.documentElement.scrollWidth")
+
     def open_folds(self) -> None:
         """Twice, for the folds that the first ones hold."""
         for _ in range(2):
@@ -45,7 +48,7 @@ def browser():
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not installed")
     pytest.importorskip("selenium")
-    from bench.browser import Browser  # noqa: PLC0415
+    from bench.browser import Browser
 
     with closing(Browser()) as started:
         yield started

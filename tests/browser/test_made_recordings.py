@@ -1,5 +1,10 @@
 """Reports of recordings with known numbers and hostile names."""
 
+import base64
+import gzip
+import json
+import re
+
 import pytest
 
 from harness.recording import SECOND, Recording
@@ -93,3 +98,75 @@ def test_an_empty_recording_gives_a_page_and_a_cut_file_says_so(page, memgazer, 
     page.driver.implicitly_wait(10)
     assert page.driver.find_element("xpath", "//p[contains(., 'cut short')]")
     page.driver.implicitly_wait(0)
+
+
+def add_site(recording, function, count: int) -> None:
+    place = recording.add("places", address=4096)
+    recording.add("frames", place_id=place, depth=0, function=function, file="a.c", line=1)
+    stack = recording.add("stacks", place_id=place, is_cut=0)
+    sums = {"is_major": 0, "count": count, "jumps": 0, "total_ns": count, "max_ns": 1}
+    recording.add("fault_counts", interval_id=1, thread_id=1, stack_id=stack, cause="first_touch", **sums)
+
+
+def test_a_table_that_the_page_has_never_heard_of_gets_a_flame_graph_for_each_weight(
+    page, memgazer, recording
+):
+    recording.add("facts", key="faults.each", value=0)
+    recording.count(recording.process(10), minor_faults=3)
+    add_site(recording, "keeps", 2)
+    add_site(recording, "frees", 1)
+    memgazer.run("report", "-o", "r.html")
+    path = memgazer.folder / "r.html"
+    packed = re.search('id="data">(.*?)<', path.read_text())[1]
+    data = json.loads(gzip.decompress(base64.b64decode(packed)))
+    sites = next(table for table in data["tables"] if table["name"] == "fault_sites")
+    like = {column["name"]: column for column in sites["columns"]}
+    weights = {"peak": [3072, 1024], "live": [2048, 0], "total": [4096, 12288]}
+    columns = [
+        like["count"] | {"name": n, "label": n, "unit": "bytes", "values": v} for n, v in weights.items()
+    ]
+    data["tables"] = [sites | {"name": "novel", "columns": [*columns, like["stack"]]}]
+    repacked = base64.b64encode(gzip.compress(json.dumps(data).encode())).decode()
+    path.write_text(path.read_text().replace(packed, repacked))
+    page.open(path)
+    assert page.column("novel", "peak") == ["3.00 KiB", "1.00 KiB"]
+    page.find("[data-flame=novel] input").send_keys("keeps")
+    for index, found in enumerate(
+        ["peak: 3.00 KiB (75.0%)", "live: 2.00 KiB (100.0%)", "total: 4.00 KiB (25.0%)"]
+    ):
+        page.find(f"[data-flame=novel] option:nth-child({index + 1})").click()
+        assert page.texts(".matches") == [found]
+
+
+def test_a_comparison_has_bars_a_radar_and_a_flame_graph_of_what_came_and_went(page, memgazer):
+    names = ["a.gaze", "<img src=x>.gaze", "c.gaze"]
+    sides = [{"kept": 600, "gone": 400}, {"kept": 600, HOSTILE: 1400}, {"kept": 500}]
+    for name, sites in zip(names, sides, strict=True):
+        recording = Recording(memgazer.folder / name)
+        recording.add("facts", key="faults.each", value=0)
+        faults = sum(sites.values())
+        recording.count(recording.process(10), minor_faults=faults, pages_allocated=80, pages_freed=faults)
+        for function, count in sites.items():
+            add_site(recording, function, count)
+        recording.database.close()
+    memgazer.run("compare", *names, "-o", "r.html")
+    page.open(memgazer.folder / "r.html", width=360)
+    labels = [f"{side}: {name}" for side, name in enumerate(names, 1)]
+    assert page.texts(".legend:has(+ .bars) > span") == page.texts(".radar + .legend button") == labels
+    assert page.texts(".bars .value")[3:6] == ["1,000", "2,000+100% worse", "500\N{MINUS SIGN}50.0% better"]
+    spokes = "return Chart.getChart(arguments[0]).data.datasets.map(set => set.data.slice(1, 3))"
+    assert page.driver.execute_script(spokes, page.find(".radar canvas")) == [[0.5, 1], [1, 1], [0.25, 1]]
+    canvas, seen = page.find(".flame canvas"), []
+    for key in "\ue00c\ue015\ue014\ue014":  # WebDriver's Escape, Down, Right, Right
+        canvas.send_keys(key)
+        seen.append(page.texts(".flame .status")[0].removesuffix(" · a.c"))
+    assert seen == [
+        "all · 1,000 → 2,000 (+100%)",
+        f"{AS_TEXT} · 0 → 1,400 (new)",
+        "gone · 400 → 0 (\N{MINUS SIGN}100%)",
+        "kept · 600 → 600 (0.0%)",
+    ]
+    page.find("[aria-label=Compare] option:nth-child(2)").click()
+    assert page.texts(".flame .status") == ["all · 1,000 → 500 (\N{MINUS SIGN}50.0%)"]
+    page.open_folds()
+    assert page.texts("img") == [] and page.width() <= 360

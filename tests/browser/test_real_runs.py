@@ -65,6 +65,15 @@ class TestFaults:
         page.find(".legend button", chart).click()
         assert page.picture(chart) != shown
 
+    def test_hovering_tells_the_values_under_the_pointer(self, page, orders):
+        page.open(orders[0])
+        canvas = page.find("canvas", page.figure("Faults by kind"))
+        ActionChains(page.driver).move_to_element(canvas).pause(0.2).perform()
+        lines = "return Chart.getChart(arguments[0]).tooltip.body.map(item => item.lines[0].split(':')[0])"
+        assert page.driver.execute_script(lines, canvas) == ["minor faults", "major faults"]
+        ActionChains(page.driver).move_to_element(page.find(f"{FLAME} canvas")).perform()
+        assert "faults: " in page.texts(".tooltip")[0]
+
     def test_the_flame_graph_searches_and_zooms_by_keyboard_and_mouse(self, page, orders):
         page.open(orders[0])
         page.find(f"{FLAME} input").send_keys("APPLY_disc")
@@ -113,7 +122,8 @@ class TestFaults:
     def test_it_fits_a_phone_and_follows_the_theme(self, page, orders):
         page.open(orders[0], width=360, theme="dark")
         page.open_folds()
-        assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 360
+        assert page.width() <= 360
+        assert page.texts(f"{SITES} th button")[:2] == ["faults", "stack"]
         dark = page.find("body").value_of_css_property("background-color")
         page.find("#theme").send_keys(keys.ENTER)
         page.settle()
@@ -131,3 +141,24 @@ def test_a_run_of_one_interval_gets_bars_and_no_time_axis(page, memgazer):
     assert float(page.texts(".bars .value")[0].removesuffix("%")) == pytest.approx(100 * rate, abs=0.051)
     assert not page.find("#time").is_displayed()
     assert "CPU time" in page.texts(".caveats")[0]
+
+
+@pytest.mark.needs_root
+@pytest.mark.needs_tool("perf")
+def test_perf_and_memgazer_get_paired_bars(page, memgazer):
+    memgazer.run("compare", "--with-perf", "-r", "2", "-o", "r.html", f"{program('fault_rounds')} 1000 10")
+    page.open(memgazer.folder / "r.html")
+    assert page.texts(".legend:has(+ .bars) > span") == ["1: perf stat", "2: memgazer"]
+    first = page.texts(".bars .name").index("minor faults")
+    assert [number(text[:6]) for text in page.texts(".bars .value")[first : first + 2]] == pytest.approx(
+        [10_050, 10_050], abs=50
+    )
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["demo", "--size", "1M"], ["stat", "-r", "2", "--", "true"]])
+def test_other_commands_get_a_page_with_the_tables_of_their_json(page, memgazer, command):
+    memgazer.run(command[0], "-o", "r.html", *command[1:])
+    page.open(memgazer.folder / "r.html")
+    page.open_folds()
+    tables = [name for name, rows in memgazer.json(*command)["tables"].items() if rows]
+    assert tables and all(page.texts(f"[data-table={name}] td") for name in tables)

@@ -13,7 +13,9 @@ pytestmark = [pytest.mark.needs_bpf, pytest.mark.needs_root]
 
 # Each function claims to be at line 10 of one of these files.
 FILES = ["open.c", "secret.c", "closed/inner.c", "newer.c", "link.c", "pipe.c", "notes.txt"]
-TOUCH = '#line 10 "{path}"\nvoid touch{index}(void) {{ for (int i = 0; i < 1 << 20; i += 4096) pages[{index}][i] = 1; }}\n'
+TOUCH = """#line 10 "{path}"
+void touch{index}(void) {{ for (int i = 0; i < 1 << 20; i += 4096) pages[{index}][i] = 1; }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,8 @@ def folder():
             (folder / file).chmod(0o640 if file == "secret.c" else 0o644)
         functions = "".join(TOUCH.format(path=folder / file, index=index) for index, file in enumerate(FILES))
         calls = "".join(f"touch{index}();" for index in range(len(FILES)))
-        code = f'char pages[{len(FILES)}][1 << 20];\n{functions}#line 1 "/absent.c"\nint main(void) {{{calls}}}\n'
+        main = f'#line 1 "/absent.c"\nint main(void) {{{calls}}}\n'
+        code = f"char pages[{len(FILES)}][1 << 20];\n{functions}{main}"
         run("gcc", "-g", "-x", "c", "-", "-o", folder / "touch", input=code)
         (folder / "touch").chmod(0o755)
         os.utime(folder / "newer.c", (0, (folder / "touch").stat().st_mtime + 1))
