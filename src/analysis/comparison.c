@@ -20,8 +20,8 @@ static bool has_value(const struct repeats *side, const char *name)
 /* Others only restate these, or have no better direction, and each test widens every interval. */
 static bool is_worth_a_test(const char *name)
 {
-    static const char *const others[] = {"complete_stack_share", "fault_p50_ns", "fault_p99_ns",
-                                         "fault_max_ns"};
+    static const char *const others[] = {"complete_stack_share", "timed_faults", "fault_p50_ns",
+                                         "fault_p99_ns", "fault_max_ns"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (!strcmp(name, others[i]))
             return false;
@@ -53,7 +53,7 @@ static void add_page_faults(struct repeats *side)
     if ((own && own->source.event) || !has_value(side, "minor_faults") || !has_value(side, "major_faults") ||
         repeats_find(side, "minor_faults")->given.count)
         return;
-    struct series *sum = repeats_set(side, (struct column){"page_faults", NULL, UNIT_COUNT},
+    struct series *sum = repeats_set(side, (struct column){"page_faults", "page faults", UNIT_COUNT},
                                      (struct source){SOURCE_MEASURED}, NAN);
     for (int run = 0; run < side->runs; run++)
         sum->values[run] =
@@ -134,7 +134,8 @@ static void explain_bases(struct report *report, struct table *table, unsigned s
         report_add_note(report,
                         "One run on each side gives no interval. A steady count, such as faults or a "
                         "simulated one, differs if it moved by over 1%% and by more than a few events. "
-                        "Times and other noisy metrics are not judged: that takes repeats, with -r.");
+                        "Times and other noisy metrics are not judged: that takes repeats, from stat -r "
+                        "--save, perf stat -r, or the commands themselves as sides.");
     }
     if (seen & 1 << BASIS_UNPAIRED)
         report_add_note(report,
@@ -223,7 +224,9 @@ static void tell_of_caches(const struct comparison *comparison, struct report *r
         repeats_find(arrlast(comparison->sides), METRICS[METRIC_L1D_LOAD_MISSES].name);
     const struct source *source = misses ? &misses->source : NULL;
     if (source && source->kind == SOURCE_UNAVAILABLE && source->reason && source->remedy)
-        report_add_note(report, "No cache or TLB counts: %s. Try: %s", source->reason, source->remedy);
+        report_add_note(report, "No cache or TLB counts: %s. Try: %s", source->reason,
+                        comparison->is_of_tools ? "run it where there is a PMU, to check those too"
+                                                : source->remedy);
     if (comparison->is_of_tools)
         report_add_note(report,
                         "Here \"worse\" only means that memgazer counted more than perf, and \"better\" "
@@ -310,6 +313,7 @@ struct report *comparison_report(const struct comparison *comparison)
         add_bars(comparison, report);
     add_sides(comparison, report);
     comparison_warn(comparison, report);
+    comparison_explain(report);
     tell_of_caches(comparison, report);
     return report;
 }

@@ -21,3 +21,5 @@ struct report *comparison_report(const struct comparison *comparison);
 bool comparison_has(const struct comparison *comparison, const struct repeats *side, const char *metric);
 /* Adds findings on outliers, and on what makes the sides unlike. */
 void comparison_warn(const struct comparison *comparison, struct report *report);
+/* Adds notes on the rows of the table "comparison" whose verdicts are easily misread. */
+void comparison_explain(struct report *report);

@@ -18,8 +18,10 @@ static const struct {
     const char *name;
     double slack;
 } STEADY[] = {
-    {"minor_faults", 16},  {"page_faults", 16},     {"timed_faults", 16},
-    {"instructions", 1e4}, {"peak_rss_bytes", MIB},
+    {"minor_faults", 16},
+    {"page_faults", 16},
+    {"instructions", 1e4},
+    {"peak_rss_bytes", MIB},
 };
 static const double SIMULATED_SLACK = 16;
 

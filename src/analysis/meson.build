@@ -2,6 +2,7 @@ sources += files(
   'analysis.c',
   'comparison.c',
   'comparison_gates.c',
+  'comparison_notes.c',
   'comparison_sites.c',
   'comparison_verdict.c',
   'comparison_warnings.c',

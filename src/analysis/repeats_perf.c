@@ -12,11 +12,10 @@ static struct series *add_count(struct repeats *repeats, const struct perf_count
 {
     const struct metric *metric = metric_find(count->name);
     bool is_wall_time = !strcmp(count->name, WALL_TIME);
-    struct column column = {count->name,
-                            metric         ? metric->label
-                            : is_wall_time ? "wall time"
-                                           : NULL,
-                            count->unit};
+    AUTO_FREE char *words = xstrdup(is_wall_time ? "wall time" : count->name);
+    for (char *gap = words; (gap = strchr(gap, '_'));)
+        *gap = ' ';
+    struct column column = {count->name, metric ? metric->label : words, count->unit};
     struct source source = {count->counted_share < 1 ? SOURCE_SCALED : SOURCE_MEASURED,
                             is_wall_time ? NULL : count->event, .counted_share = count->counted_share};
     if (isnan(count->value))

@@ -21,7 +21,7 @@ static const struct argp_option OPTIONS[] = {
     {"table", OPTION_TABLE, "NAME", 0, "Show this table alone"},
     {"top", OPTION_TOP, "N", 0, "Rows of each table in text (0 for all)"},
     {"frames", OPTION_FRAMES, "N", 0, "Frames of each stack in text (default 4; 0 for all)"},
-    {"weight", OPTION_WEIGHT, "COLUMN", 0, "What a stack weighs in a profile, such as total_ns"},
+    {"weight", OPTION_WEIGHT, "COLUMN", 0, "What a stack weighs, such as total_ns"},
     {0},
 };
 

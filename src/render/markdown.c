@@ -102,6 +102,18 @@ static int *choose_columns(const struct table *table, int rows)
     return chosen;
 }
 
+static void put_table_cell(const struct table *table, int row, int column, int frames, FILE *out)
+{
+    struct cell cell = table_cell(table, row, column);
+    AUTO_FREE char *text =
+        cell.type == CELL_STACK ? stack_describe(cell.stack, frames) : table_display_cell(table, row, column);
+    if (!strcmp(table->columns[column].name, "verdict") &&
+        (!strcmp(text, "better") || !strcmp(text, "worse")))
+        fprintf(out, " **%s** |", text);
+    else
+        put_cell(text, out);
+}
+
 static void put_table(const struct table *table, const struct render_options *options, FILE *out)
 {
     int all = table_row_count(table);
@@ -119,12 +131,8 @@ static void put_table(const struct table *table, const struct render_options *op
         fputs(type_shown(table, *column, rows) <= CELL_REAL ? "--:|" : "---|", out);
     for (int row = 0; row < rows; row++) {
         fputs("\n|", out);
-        ARRAY_EACH(column, columns) {
-            struct cell cell = table_cell(table, row, *column);
-            AUTO_FREE char *text = cell.type == CELL_STACK ? stack_describe(cell.stack, frames_shown(options))
-                                                           : table_display_cell(table, row, *column);
-            put_cell(text, out);
-        }
+        ARRAY_EACH(column, columns)
+            put_table_cell(table, row, *column, frames_shown(options), out);
     }
     fputc('\n', out);
     if (rows < all)

@@ -1,5 +1,7 @@
 """Comparisons of recordings whose numbers are chosen."""
 
+import csv
+import io
 import statistics
 
 import pytest
@@ -152,3 +154,47 @@ def test_the_report_never_overwrites_a_side(memgazer):
     (memgazer.folder / "old.csv").write_text("5,,page-faults,1,100.00,,\n")
     memgazer.run("compare", "old.csv", "old.csv", "-o", "old.csv", status=2)
     assert (memgazer.folder / "old.csv").read_text().startswith("5,")
+
+
+def test_an_interval_too_wide_to_tell_is_not_passed_off_as_equality(memgazer):
+    counts = {"minor_faults": [5000, 5001, 5002], "context_switches": [1, 9, 3]}
+    record(memgazer, "a.gaze", cpu_ns=[100_000, 150_000, 90_000], **counts)
+    record(memgazer, "b.gaze", cpu_ns=[140_000, 190_000, 100_000], **counts)
+    rows, report = compare(memgazer)
+    assert rows["cpu_ns"]["verdict"] == "no difference"
+    assert any(
+        note.startswith("Too noisy to rule out a change of 10%: CPU time. ") for note in report["notes"]
+    )
+
+
+@pytest.mark.parametrize(("loads", "misses", "is_noted"), [(10_000, 5000, True), (100_000, 50_000, False)])
+def test_a_miss_rate_that_only_follows_its_loads_is_pointed_out(memgazer, loads, misses, is_noted):
+    record(memgazer, "a.gaze", "simulated", llc_loads=100_000, llc_load_misses=5000)
+    record(memgazer, "b.gaze", "simulated", llc_loads=loads, llc_load_misses=misses)
+    rows, report = compare(memgazer)
+    assert rows["llc_miss_rate"]["verdict"] == "worse"
+    assert any("not by LLC miss%" in note for note in report["notes"]) == is_noted
+
+
+@pytest.mark.parametrize("sides", [2, 3])
+def test_hostile_names_of_sides_and_events_stay_text(memgazer, sides):
+    name = "=1</script><b>|'\",;\n\x1b[2J\udcff"
+    (memgazer.folder / "=1<").mkdir()
+    for file, count in ((f"{name}.txt", 100), ("b.txt", 200)):
+        text = f"{count};;page-faults;1;100.00;;\n1;;</script>\x1b[2J;1;100.00;;\n"
+        (memgazer.folder / file).write_text(text)
+    files = ["b.txt", *[f"{name}.txt"] * (sides - 1)]
+    shown = {}
+    for kind in ("text", "markdown", "csv", "html"):
+        memgazer.run(
+            "compare", *files, "--fail-on", "page_faults<-5%", "--format", kind, "-o", "out", status=3
+        )
+        shown[kind] = (memgazer.folder / "out").read_bytes().decode()
+        assert "\x1b" not in shown[kind]
+    spelled = "=1</script><b>|'\",;\\n\\x1b[2J\\xff.txt"
+    assert spelled in shown["text"]
+    assert r"=1\</script\>\<b\>\|" in shown["markdown"]
+    assert "| **better** |" in shown["markdown"]
+    assert {row["name"] for row in csv.DictReader(io.StringIO(shown["csv"]))} == {"'" + spelled}
+    assert "</script><b>" not in shown["html"]
+    assert memgazer.json("compare", *files)["tables"]["comparison"][0]["name"].startswith(name[:-1])
