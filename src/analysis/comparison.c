@@ -85,8 +85,8 @@ static struct table *add_comparison_table(const struct comparison *comparison, s
         {"label", "metric", UNIT_NONE, RANK_ALWAYS},
         {"unit"},
         {"source"},
-        {"before", NULL, UNIT_OF_ROW, 3},
-        {"after", NULL, UNIT_OF_ROW, 2},
+        {"before", comparison->is_of_tools ? "perf" : NULL, UNIT_OF_ROW, 3},
+        {"after", comparison->is_of_tools ? "memgazer" : NULL, UNIT_OF_ROW, 2},
         {"change", NULL, UNIT_CHANGE, RANK_ALWAYS},
         {"low", NULL, UNIT_CHANGE, RANK_ALWAYS},
         {"high", NULL, UNIT_CHANGE, RANK_ALWAYS},
@@ -96,7 +96,7 @@ static struct table *add_comparison_table(const struct comparison *comparison, s
     };
     const char *first = comparison->sides[0]->name;
     char *title = several ? xasprintf("Against 1: %s", first)
-                          : xasprintf("'%s' against '%s'", comparison->sides[1]->name, first);
+                          : xasprintf("From '%s' to '%s'", first, comparison->sides[1]->name);
     struct table *table = report_add_table(report, "comparison", report_keep(report, title));
     table_add_columns(table, columns, COUNT_OF(columns));
     table->whole_in_text = true;

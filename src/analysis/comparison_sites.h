@@ -6,8 +6,9 @@
 struct repeats;
 struct sites;
 
-/* Adds a run's stacks to `*sites`, which may be NULL at first. A stack weighs what the column `weight` says,
- * in tables that have it, and otherwise what the first weight does. It may take over the report's frames. */
+/* Adds a run's stacks to `*sites`, which may be NULL at first. A table is compared by the column `weight` if
+ * it has that, and otherwise by its first weight and by each in bytes. It may take over the report's frames.
+ */
 void sites_add_run(struct sites **sites, struct report *report, const char *weight);
 void sites_free(struct sites *sites);
 /* Whether any table was weighed by that column. */

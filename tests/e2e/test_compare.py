@@ -1,5 +1,6 @@
 """`compare` of commands, and `stat -r`."""
 
+import os
 import signal
 
 import pytest
@@ -84,14 +85,15 @@ def test_a_failing_command_stops_the_comparison_with_its_output(unprivileged):
     )
 
 
-def test_a_signal_reports_the_rounds_that_were_complete(unprivileged):
+@pytest.mark.parametrize(("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
+def test_a_signal_reports_the_rounds_that_were_complete(unprivileged, send, number):
     waits = "echo x >>log; [ $(wc -l <log) -lt 3 ] || exec sleep 60"
     with unprivileged.start("compare", "--format", "json", "true", waits) as process:
         wait_until(
             lambda: (unprivileged.folder / "log").exists() and len(log_of(unprivileged)) == 3, "round 3"
         )
-        process.signal(signal.SIGTERM)
-        report = process.finish(status=128 + signal.SIGTERM).json
+        send(process.pid, number)
+        report = process.finish(status=128 + number).json
     assert {row["runs"] for row in report["tables"]["comparison_sides"] if row["metric"] == "cpu_ns"} == {2}
 
 

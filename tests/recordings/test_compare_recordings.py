@@ -181,7 +181,7 @@ def test_hostile_names_of_sides_and_events_stay_text(memgazer, sides):
     name = "=1</script><b>|'\",;\n\x1b[2J\udcff"
     (memgazer.folder / "=1<").mkdir()
     for file, count in ((f"{name}.txt", 100), ("b.txt", 200)):
-        text = f"{count};;page-faults;1;100.00;;\n1;;</script>\x1b[2J;1;100.00;;\n"
+        text = f"{count};;page-faults;1;100.00;;\n1;;</script></b>\x1b[2J;1;100.00;;\n"
         (memgazer.folder / file).write_text(text)
     files = ["b.txt", *[f"{name}.txt"] * (sides - 1)]
     shown = {}

@@ -4,6 +4,7 @@ if cmocka.found()
   foreach name : [
     'caches',
     'comparison',
+    'comparison_sites',
     'cpus',
     'demo',
     'event_names',
