@@ -79,8 +79,8 @@ static struct table *add_comparison_table(const struct comparison *comparison, s
     };
     bool several = arrlen(comparison->sides) > 2;
     const struct column columns[] = {
-        {"side", .is_heading = several},
-        {"name", "side", UNIT_NONE, several ? RANK_ALWAYS : RANK_NEVER, .is_heading = several},
+        {"side", NULL, UNIT_NONE, several ? RANK_ALWAYS : RANK_NEVER, .is_heading = several},
+        {"name", NULL, UNIT_NONE, several ? RANK_ALWAYS : RANK_NEVER, .is_heading = several},
         {"metric"},
         {"label", "metric", UNIT_NONE, RANK_ALWAYS},
         {"unit"},

@@ -89,9 +89,12 @@ static struct recording *execute(struct runner *runner, struct run_plan plan, ch
         return ran ? TAKE(recording) : NULL;
     progress_clear();
     show_output(runner->output);
-    bool may_be_normal = outcome.exit_status < 126 && plan.collectors[0];
+    const char *hint = outcome.exit_status == 127 ? ". Each command is one argument, in quotes"
+                       : outcome.exit_status < 126 && plan.collectors[0]
+                           ? ". If that is normal for it, add --ignore-failure"
+                           : "";
     return fail_null("'%s' ended with exit status %d, so nothing is compared%s", text, outcome.exit_status,
-                     may_be_normal ? ". If that is normal for it, add --ignore-failure" : "");
+                     hint);
 }
 
 static bool run_plain(struct runner *runner, char **words, const char *text, bool may_fail)

@@ -109,7 +109,11 @@ def test_a_signal_reports_the_rounds_that_were_complete(unprivileged, send, numb
         (["--simulate", "a.gaze", "b.gaze"], 2, "not a command"),
         (["--with-perf", "true", "true"], 2, "one command"),
         (["a.gaze", "b.gaze"], 1, "cannot open a.gaze"),
-        (["true", "no-such-program"], 1, "exit status 127"),
+        (
+            ["true", "no-such-program"],
+            1,
+            "exit status 127, so nothing is compared. Each command is one argument",
+        ),
     ],
 )
 def test_wrong_use_is_explained(unprivileged, arguments, status, message):
