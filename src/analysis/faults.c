@@ -80,7 +80,7 @@ static const char SITES[] =
     "FROM fault_counts c LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = "
     "t.process_id "
     "LEFT JOIN regions r ON r.id = region_id WHERE interval_id BETWEEN ?1 AND ?2 "
-    "GROUP BY p.name, same_stack(c.stack_id), kind, path, same_stack(r.stack_id), section, cause ORDER BY 3 "
+    "GROUP BY same_stack(c.stack_id), p.name, kind, path, same_stack(r.stack_id), section, cause ORDER BY 3 "
     "DESC";
 
 /* Returns how many faults have a complete stack. */
@@ -102,8 +102,9 @@ static int64_t add_sites(struct analysis *analysis, struct unseen unseen)
         copy_cells(table, query, 0, 7);
         add_label(table, analysis, query_integer(query, 7), query_optional_text(query, 8));
         table_add_cell(table, cell_stack(stack));
-        table_add_cell(table, cell_flag(stack_is_complete(stack)));
-        complete += stack_is_complete(stack) ? MIN(MAX(query_integer(query, 0), 0), INT32_MAX * KIB) : 0;
+        bool is_complete = analysis_stack_is_complete(analysis, query_integer(query, 9));
+        table_add_cell(table, cell_flag(is_complete));
+        complete += is_complete ? MIN(MAX(query_integer(query, 0), 0), INT32_MAX * KIB) : 0;
     }
     if (unseen.count) {
         add_unseen_sums(table, unseen);
@@ -116,10 +117,12 @@ static int64_t add_sites(struct analysis *analysis, struct unseen unseen)
 }
 
 static const char MAPPINGS[] =
-    "SELECT sum(count), sum(count * is_major), sum(total_ns), max(max_ns), pid, p.name, kind, path, "
+    "WITH sums (count, major, ns, longest, region_id, section) AS ("
+    "  SELECT " FAULT_SUMS ", region_id, section" FAULTS_IN_PERIOD " GROUP BY region_id, section) "
+    "SELECT count, major, ns, longest, pid, p.name, kind, path, "
     "  iif(kind = 'bss', '.bss', section), maps, largest_bytes, address, region_id, r.stack_id "
-    "FROM fault_counts LEFT JOIN regions r ON r.id = region_id LEFT JOIN processes p ON p.id = r.process_id "
-    "WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY region_id, section ORDER BY 3 DESC";
+    "FROM sums LEFT JOIN regions r ON r.id = region_id LEFT JOIN processes p ON p.id = r.process_id "
+    "ORDER BY ns DESC";
 
 static void add_mappings(struct analysis *analysis, struct table *table, struct unseen unseen)
 {
@@ -209,9 +212,11 @@ static void add_threads(struct analysis *analysis, struct table *table, struct u
     table->rows_in_text = 8;
     AUTO(query)
     query = QUERY(analysis->recording,
-                  "SELECT " FAULT_SUMS ", pid, tid, t.name FROM fault_counts "
+                  "WITH sums (count, major, ns, longest, thread_id) AS ("
+                  "  SELECT " FAULT_SUMS ", thread_id" FAULTS_IN_PERIOD " GROUP BY thread_id) "
+                  "SELECT count, major, ns, longest, pid, tid, t.name FROM sums "
                   "LEFT JOIN threads t ON t.id = thread_id LEFT JOIN processes p ON p.id = process_id "
-                  "WHERE interval_id BETWEEN ? AND ? GROUP BY thread_id ORDER BY 3 DESC",
+                  "ORDER BY ns DESC",
                   PERIOD(analysis));
     while (query_next(query))
         copy_cells(table, query, 0, table_column_count(table));

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { INLINED_MAX = 64, DEPTH_MAX = 4096 };
+enum { INLINED_MAX = 64, DEPTH_MAX = 4096, BLOCK_NODES = 64 };
 
 /* What tells two frames apart for a reader. The strings are unique, so their addresses will do. */
 struct frame_key {
@@ -14,19 +14,28 @@ struct frame_key {
     int line, flags;
 };
 
+struct unique_frame {
+    struct frame frame;
+    int64_t first_id; /* of the stacks that end in it, the first that was asked about; or 0 */
+    bool is_complete;
+};
+
+/* A row of the table of stacks. */
+struct node {
+    int64_t caller, place;
+    bool exists, is_cut;
+    struct unique_frame *stack; /* once it is needed */
+};
+
 struct stacks {
     struct {
         struct frame_key key;
-        const struct frame *value;
+        struct unique_frame *value;
     } * frames;
     struct {
-        const struct frame *key;
-        int64_t value;
-    } * first_ids;
-    struct {
-        int64_t key;
-        const struct frame *value;
-    } * by_id;
+        int64_t key;        /* the id over BLOCK_NODES */
+        struct node *value; /* that many */
+    } * blocks;
     struct {
         int64_t key;
         struct frame *value; /* array, the outermost first */
@@ -42,9 +51,10 @@ void stacks_free(struct stacks *stacks)
         return;
     for (ptrdiff_t i = 0; i < hmlen(stacks->places); i++)
         arrfree(stacks->places[i].value);
+    for (ptrdiff_t i = 0; i < hmlen(stacks->blocks); i++)
+        free(stacks->blocks[i].value);
     hmfree(stacks->frames);
-    hmfree(stacks->first_ids);
-    hmfree(stacks->by_id);
+    hmfree(stacks->blocks);
     hmfree(stacks->places);
     shfree(stacks->strings);
     free(stacks);
@@ -87,12 +97,28 @@ static const struct frame *frames_of_place(struct analysis *analysis, int64_t id
     return frames;
 }
 
-struct node {
-    int64_t id, place;
-    bool is_cut;
-};
+/* Nodes are read in blocks, since a query for each would take most of a large report's time. */
+static struct node *find_node(struct analysis *analysis, int64_t id)
+{
+    int64_t block = id / BLOCK_NODES, first = block * BLOCK_NODES;
+    struct node *nodes = hmget(analysis->stacks->blocks, block);
+    if (nodes)
+        return &nodes[id - first];
+    nodes = xcalloc(BLOCK_NODES, sizeof *nodes);
+    hmput(analysis->stacks->blocks, block, nodes);
+    AUTO(query)
+    query = QUERY(analysis->recording,
+                  "SELECT id, caller_id, place_id, is_cut FROM stacks WHERE id BETWEEN ? AND ?",
+                  AS_INTEGER(first), AS_INTEGER(first + (BLOCK_NODES - 1)));
+    while (query_next(query)) {
+        int64_t caller = query_integer(query, 1);
+        nodes[(uint64_t)query_integer(query, 0) % BLOCK_NODES] = (struct node){
+            caller, query_integer(query, 2), .exists = true, .is_cut = query_integer(query, 3) || caller};
+    }
+    return &nodes[id - first];
+}
 
-static const struct frame *unique_frame(struct analysis *analysis, struct frame frame)
+static struct unique_frame *unique_frame(struct analysis *analysis, struct frame frame)
 {
     struct frame_key key = {frame.caller,
                             frame.function,
@@ -101,54 +127,65 @@ static const struct frame *unique_frame(struct analysis *analysis, struct frame 
                             frame.function ? 0 : frame.address,
                             frame.line,
                             frame.inlined * 2 + frame.cut};
-    const struct frame *known = hmget(analysis->stacks->frames, key);
+    struct unique_frame *known = hmget(analysis->stacks->frames, key);
     if (known)
         return known;
-    struct frame *kept = report_keep(analysis->report, NEW(kept));
-    *kept = frame;
+    struct unique_frame *kept = report_keep(analysis->report, NEW(kept));
+    kept->frame = frame;
     hmput(analysis->stacks->frames, key, kept);
     return kept;
 }
 
-static const struct frame *add_node(struct analysis *analysis, struct node node, const struct frame *caller)
+static struct unique_frame *add_frames(struct analysis *analysis, struct node *node,
+                                       struct unique_frame *caller)
 {
-    const struct frame *place = frames_of_place(analysis, node.place);
+    const struct frame *place = frames_of_place(analysis, node->place);
     for (ptrdiff_t i = 0; i < arrlen(place); i++) {
         struct frame frame = place[i];
-        frame.caller = caller;
-        frame.cut = node.is_cut && !caller;
+        frame.caller = caller ? &caller->frame : NULL;
+        frame.cut = node->is_cut && !caller;
+        bool is_complete = caller ? caller->is_complete : !frame.cut;
         caller = unique_frame(analysis, frame);
+        caller->is_complete = is_complete;
     }
-    hmput(analysis->stacks->by_id, node.id, caller);
-    return caller;
+    return node->stack = caller;
+}
+
+static struct unique_frame *find_stack(struct analysis *analysis, int64_t id)
+{
+    if (!analysis->stacks)
+        analysis->stacks = NEW(analysis->stacks);
+    AUTO_ARRAY struct node **unread = NULL;
+    struct unique_frame *stack = NULL;
+    while (id > 0 && arrlen(unread) < DEPTH_MAX) {
+        struct node *node = find_node(analysis, id);
+        stack = node->stack;
+        if (stack || !node->exists)
+            break;
+        arrput(unread, node);
+        id = node->caller < id ? node->caller : 0; /* a caller is stored first, so damage makes no loop */
+    }
+    while (arrlen(unread))
+        stack = add_frames(analysis, arrpop(unread), stack);
+    return stack;
 }
 
 const struct frame *analysis_stack(struct analysis *analysis, int64_t id)
 {
-    if (!analysis->stacks)
-        analysis->stacks = NEW(analysis->stacks);
-    AUTO_ARRAY struct node *unread = NULL;
-    const struct frame *stack = NULL;
-    while (id > 0 && arrlen(unread) < DEPTH_MAX && !(stack = hmget(analysis->stacks->by_id, id))) {
-        AUTO(query)
-        query = QUERY(analysis->recording, "SELECT caller_id, place_id, is_cut FROM stacks WHERE id = ?",
-                      AS_INTEGER(id));
-        if (!query_next(query))
-            break;
-        int64_t caller = query_integer(query, 0);
-        arrput(unread, ((struct node){id, query_integer(query, 1), query_integer(query, 2) || caller}));
-        id = caller < id ? caller : 0; /* a caller is always stored first, so a damaged file makes no loop */
-    }
-    while (arrlen(unread))
-        stack = add_node(analysis, arrpop(unread), stack);
-    return stack;
+    const struct unique_frame *stack = find_stack(analysis, id);
+    return stack ? &stack->frame : NULL;
+}
+
+bool analysis_stack_is_complete(struct analysis *analysis, int64_t id)
+{
+    const struct unique_frame *stack = find_stack(analysis, id);
+    return stack && stack->is_complete;
 }
 
 int64_t analysis_same_stack(void *analysis, int64_t id)
 {
-    const struct frame *stack = analysis_stack(analysis, id);
-    struct stacks *stacks = ((struct analysis *)analysis)->stacks;
-    if (!hmget(stacks->first_ids, stack))
-        hmput(stacks->first_ids, stack, id);
-    return hmget(stacks->first_ids, stack);
+    struct unique_frame *stack = find_stack(analysis, id);
+    if (stack && !stack->first_id)
+        stack->first_id = id;
+    return stack ? stack->first_id : 0;
 }
