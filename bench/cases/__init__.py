@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from bench.cases import (
     faults_cost,
+    html_report,
     simulate_accuracy,
     simulate_speed,
     stat_overhead,
@@ -22,4 +23,5 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "simulate-one-core": simulate_speed.measure_one_core,
     "simulate-accuracy": simulate_accuracy.measure,
     "faults": faults_cost.measure,
+    "html": html_report.measure,
 }
