@@ -24,11 +24,14 @@ static const struct {
     [19 /* ENUM64 */] = {0, 12},
 };
 
+/* An index of every type would cost more to fill than the few look-ups save. */
+enum { LANDMARK_STEP = 32, READ_AHEAD_BYTES = 2048 };
+
 struct kernel_types {
     char *bytes;
     size_t size;
     const char *strings;
-    uint32_t *offsets; /* array: by type id, where the type is in `bytes` */
+    uint32_t *landmarks; /* array: where each LANDMARK_STEP-th type is in `bytes`, from the first */
     const char *const *names;
     const struct btf_type **structs; /* array: by name, or NULL */
 };
@@ -66,6 +69,20 @@ static void note_struct(struct kernel_types *types, const struct btf_type *type)
     }
 }
 
+static const struct btf_type *type_at(const struct kernel_types *types, size_t at)
+{
+    return (const struct btf_type *)(types->bytes + at);
+}
+
+/* Branches for the commonest kinds let the CPU run ahead of this chain of dependent loads. */
+static size_t type_bytes(const struct btf_type *type)
+{
+    uint32_t kind = BTF_INFO_KIND(type->info);
+    if (kind == BTF_KIND_FUNC)
+        return sizeof *type;
+    return sizeof *type + TAILS[kind].fixed + (size_t)TAILS[kind].each * BTF_INFO_VLEN(type->info);
+}
+
 static bool index_types(struct kernel_types *types)
 {
     const struct btf_header *header = (const struct btf_header *)types->bytes;
@@ -75,17 +92,17 @@ static bool index_types(struct kernel_types *types)
     if (end > types->size || (size_t)header->hdr_len + header->str_off + header->str_len > types->size)
         return false;
     types->strings = types->bytes + header->hdr_len + header->str_off;
-    arrsetcap(types->offsets, header->type_len / sizeof(struct btf_type) + 1);
-    arrput(types->offsets, 0);
-    while (at + sizeof(struct btf_type) <= end) {
-        const struct btf_type *type = (const struct btf_type *)(types->bytes + at);
+    for (uint32_t index = 0; at + sizeof(struct btf_type) <= end; index++) {
+        const struct btf_type *type = type_at(types, at);
+        __builtin_prefetch((const char *)type + READ_AHEAD_BYTES);
         uint32_t kind = BTF_INFO_KIND(type->info);
         if (kind >= COUNT_OF(TAILS) || type->name_off >= header->str_len)
             return false;
-        if (kind == BTF_KIND_STRUCT)
+        if (kind == BTF_KIND_STRUCT && type->name_off)
             note_struct(types, type);
-        arrput(types->offsets, (uint32_t)at);
-        at += sizeof *type + TAILS[kind].fixed + (size_t)TAILS[kind].each * BTF_INFO_VLEN(type->info);
+        if (index % LANDMARK_STEP == 0)
+            arrput(types->landmarks, (uint32_t)at);
+        at += type_bytes(type);
     }
     return at == end;
 }
@@ -111,7 +128,7 @@ void kernel_types_close(struct kernel_types *types)
         return;
     if (types->bytes)
         munmap(types->bytes, types->size);
-    arrfree(types->offsets);
+    arrfree(types->landmarks);
     arrfree(types->structs);
     free(types);
 }
@@ -121,11 +138,20 @@ static bool has_members(const struct btf_type *type)
     return BTF_INFO_KIND(type->info) == BTF_KIND_STRUCT || BTF_INFO_KIND(type->info) == BTF_KIND_UNION;
 }
 
+/* Ids start at 1; 0 is void, which no member has. */
+static const struct btf_type *type_by_id(const struct kernel_types *types, uint32_t id)
+{
+    size_t at = types->landmarks[(id - 1) / LANDMARK_STEP];
+    for (uint32_t skipped = 0; skipped < (id - 1) % LANDMARK_STEP; skipped++)
+        at += type_bytes(type_at(types, at));
+    return type_at(types, at);
+}
+
 /* Passes typedefs, qualifiers and arrays, and sets `size` to that of the whole. */
 static const struct btf_type *resolve(const struct kernel_types *types, uint32_t id, uint32_t *size)
 {
     for (*size = 1;;) {
-        const struct btf_type *type = (const struct btf_type *)(types->bytes + types->offsets[id]);
+        const struct btf_type *type = type_by_id(types, id);
         const struct btf_array *array = (const struct btf_array *)(type + 1);
         switch (BTF_INFO_KIND(type->info)) {
         case BTF_KIND_ARRAY:

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "collect/probes/loader.h"
 #include "collect/probes/object.h"
 #include "system/cpus.h"
 
@@ -13,9 +14,10 @@
 
 struct probes {
     struct probes_bpf *object;
-    struct bpf_link **links;       /* array */
-    struct bpf_program **optional; /* array */
-    struct bpf_map **large_maps;   /* array */
+    struct loader loader;
+    struct bpf_link **links;     /* array */
+    const char **optional;       /* array of programs' names */
+    struct bpf_map **large_maps; /* array */
     struct drain *drain;
     struct listener {
         enum record_type type;
@@ -24,7 +26,7 @@ struct probes {
         void *data;
     } * listeners; /* array */
     uint64_t lost_so_far;
-    bool refused;
+    bool refused, follows_mappings;
 };
 
 __attribute__((format(printf, 2, 0))) static int log_message(enum libbpf_print_level level,
@@ -59,17 +61,32 @@ static void *detach(void *array)
     return NULL;
 }
 
+static void *destroy(void *self)
+{
+    AUTO_FREE struct probes *probes = self;
+    arrfree(probes->listeners);
+    arrfree(probes->optional);
+    arrfree(probes->large_maps);
+    loader_release(&probes->loader);
+    probes_bpf__destroy(probes->object);
+    return NULL;
+}
+
+/* Each link has the kernel rewrite its own code, and each program frees its own. The report need not wait. */
+static void release_aside(void *(*release)(void *), void *what)
+{
+    pthread_t thread;
+    if (what && pthread_create(&thread, NULL, release, what) == 0)
+        pthread_detach(thread);
+    else
+        release(what);
+}
+
 void probes_stop(struct probes *probes)
 {
     if (!probes)
         return;
-    /* Each link has the kernel rewrite its own code, and the report need not wait for that. */
-    pthread_t thread;
-    if (probes->links && pthread_create(&thread, NULL, detach, probes->links) == 0)
-        pthread_detach(thread);
-    else
-        detach(probes->links);
-    probes->links = NULL;
+    release_aside(detach, TAKE(probes->links));
     drain_close(TAKE(probes->drain));
 }
 
@@ -78,11 +95,7 @@ void probes_free(struct probes *probes)
     if (!probes)
         return;
     probes_stop(probes);
-    arrfree(probes->listeners);
-    probes_bpf__destroy(probes->object);
-    arrfree(probes->optional);
-    arrfree(probes->large_maps);
-    free(probes);
+    release_aside(destroy, probes);
 }
 
 struct probes_bpf *probes_object(const struct probes *probes)
@@ -109,7 +122,7 @@ void probes_enable(struct probes *probes, const char *prefix)
 
 void probes_allow_missing(struct probes *probes, struct bpf_program *program)
 {
-    arrput(probes->optional, program);
+    arrput(probes->optional, bpf_program__name(program));
 }
 
 void probes_size_hash(struct probes *probes, struct bpf_map *map, uint32_t entries)
@@ -140,11 +153,6 @@ bool probes_were_refused(const struct probes *probes)
     return probes && probes->refused;
 }
 
-static bool follows_mappings(const struct probes *probes)
-{
-    return bpf_program__autoload(probes->object->progs.maps_exec);
-}
-
 bool probes_refuse(struct probes *probes, const char *what)
 {
     int cause = errno;
@@ -160,7 +168,7 @@ bool probes_refuse(struct probes *probes, const char *what)
     if (cause == ENOMEM)
         return fail("cannot %s: out of memory. Lower --max-threads", what);
     return fail("cannot %s: %s. They need Linux %s or later; MEMGAZER_DEBUG=1 shows the details", what,
-                strerror(cause), follows_mappings(probes) ? "5.17" : "5.10");
+                strerror(cause), probes->follows_mappings ? "5.17" : "5.10");
 }
 
 static bool has_tracepoint(const struct bpf_program *program)
@@ -176,32 +184,33 @@ static bool attach(struct probes *probes, struct bpf_program *program)
         return true;
     }
     ARRAY_EACH(optional, probes->optional)
-        if (*optional == program && errno == ENOENT)
+        if (!strcmp(*optional, bpf_program__name(program)) && errno == ENOENT)
             return true;
     return probes_refuse(probes, "attach BPF programs");
 }
 
 bool probes_load(struct probes *probes)
 {
+    probes->follows_mappings = bpf_program__autoload(probes->object->progs.maps_exec);
     /* Without the rights, this fails before libbpf has spent any time. */
     AUTO_CLOSE int trial = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, getpagesize(), NULL);
     if (trial < 0)
         return probes_refuse(probes, "load BPF programs");
     struct kernel_layout *layout = &probes->object->rodata->kernel_layout;
-    if ((probes->refused = !layout_find(layout, follows_mappings(probes))))
+    if ((probes->refused = !layout_find(layout, probes->follows_mappings)))
         return false;
     ARRAY_EACH(map, probes->large_maps)
         bpf_map__set_map_flags(*map, layout->allocates_anywhere ? BPF_F_NO_PREALLOC : 0);
-    if (probes_bpf__load(probes->object) != 0)
+    if (!loader_load(&probes->loader, probes->object))
         return probes_refuse(probes, "load BPF programs");
     if (!(probes->drain = drain_open(bpf_map__fd(probes->object->maps.probes_ring), greet_record, probes)))
         return probes_refuse(probes, "read from BPF programs");
     if (bpf_program__autoload(probes->object->progs.tasks_locate) &&
         !probes_run(probes->object->progs.tasks_locate, -1))
         return probes_refuse(probes, "run BPF programs");
-    struct bpf_program *program;
-    bpf_object__for_each_program(program, probes->object->obj)
-        if (has_tracepoint(program) && !attach(probes, program))
+    const struct bpf_object_skeleton *skeleton = probes->object->skeleton;
+    for (int i = 0; i < skeleton->prog_cnt; i++)
+        if (has_tracepoint(*skeleton->progs[i].prog) && !attach(probes, *skeleton->progs[i].prog))
             return false;
     return true;
 }
@@ -282,9 +291,8 @@ uint64_t probes_dropped(struct probes *probes)
 uint64_t probes_take_lost(struct probes *probes)
 {
     uint64_t lost = probes->object->bss->probes_lost_events + drain_dropped(probes->drain);
-    struct bpf_program *program;
-    bpf_object__for_each_program(program, probes->object->obj)
-        lost += skipped_runs(program);
+    for (int i = 0; i < probes->object->skeleton->prog_cnt; i++)
+        lost += skipped_runs(*probes->object->skeleton->progs[i].prog);
     uint64_t before = probes->lost_so_far;
     probes->lost_so_far = lost;
     return lost - before;
