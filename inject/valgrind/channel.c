@@ -63,8 +63,11 @@ static bool link_is_ready(short events)
 
 static bool await_group(void)
 {
-    for (int64_t since_ns = now_ns(); !link_is_ready(VKI_POLLIN) && now_ns() - since_ns < TRACE_PATIENCE_NS;)
+    for (int64_t since_ns = now_ns();
+         !link_is_ready(VKI_POLLIN) && now_ns() - since_ns < TRACE_PATIENCE_NS;) {
+        trace_relax();
         system_call(SYS_sched_yield, 0, 0, 0, 0);
+    }
     return transfer_byte(SYS_recvmsg, 0);
 }
 

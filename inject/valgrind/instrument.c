@@ -8,7 +8,21 @@ struct cursor {
     uint64_t progress;
     struct trace_slot *slot;
 };
-enum { SHADOW = 1, MAX_INSTRUCTION_BYTES = 15 };
+enum { SHADOW = 1, MAX_INSTRUCTION_BYTES = 15, WORD_BYTES = 8 };
+
+/* An address as a constant distance from a temporary. */
+struct place {
+    IRTemp base; /* IRTemp_INVALID for a constant address */
+    Long offset;
+};
+
+/* The latest entry, while further accesses may join it. */
+struct run {
+    struct place start;
+    Int bytes; /* 0 if there is none */
+    unsigned direction, extra_loads;
+    Int statement; /* the one that stores its address */
+};
 
 /* The superblock being built. Offsets within it are constants, so the progress is stored only at exits. */
 struct block {
@@ -22,6 +36,8 @@ struct block {
     uint64_t uncommitted;   /* to be added to the progress */
     IRExpr *loaded_address; /* of this instruction's last access, if that was a load */
     Int loaded_bytes;
+    struct place *places; /* by temporary of the original block */
+    struct run run;
 };
 
 static IRExpr *constant(ULong value)
@@ -67,6 +83,7 @@ static void commit(struct block *block)
     if (block->uncommitted)
         add_progress(block, constant(block->uncommitted));
     block->uncommitted = 0;
+    block->run.bytes = 0;
 }
 
 static void load_count(struct block *block)
@@ -89,6 +106,19 @@ static void check_room(struct block *block)
                   IRStmt_Exit(is_full, Ijk_InvalICache, IRConst_U64(block->origin), block->out->offsIP));
 }
 
+static void write_entry(struct block *block, IRExpr *address)
+{
+    store(block, block->addresses, offsetof(struct trace_slot, addresses) + (block->placed - 1) * 8, address);
+    block->run.statement = block->out->stmts_used - 1;
+}
+
+static void set_kind(struct block *block, Int bytes, unsigned flags)
+{
+    unsigned shift = (block->placed - 1) % 8 * 8;
+    ULong kind = (VG_MIN(bytes, TRACE_MAX_ACCESS_BYTES) - 1) | flags;
+    block->kinds->Ico.U64 = (block->kinds->Ico.U64 & ~(0xffULL << shift)) | kind << shift;
+}
+
 static void place(struct block *block, IRExpr *address, Int bytes, unsigned direction)
 {
     if (!block->addresses) {
@@ -98,14 +128,58 @@ static void place(struct block *block, IRExpr *address, Int bytes, unsigned dire
     if (block->placed % 8 == 0) {
         IRExpr *kinds = constant(0);
         block->kinds = kinds->Iex.Const.con;
-        store(block, add(block, block->slot, shifted(block, block->count, 0)),
+        store(block, add(block, block->slot, block->count),
               offsetof(struct trace_slot, kinds) + block->placed, kinds);
     }
-    ULong kind = (VG_MIN(bytes, TRACE_MAX_ACCESS_BYTES) - 1) | direction;
-    block->kinds->Ico.U64 |= kind << block->placed % 8 * 8;
-    store(block, block->addresses, offsetof(struct trace_slot, addresses) + block->placed * 8, address);
     block->placed++;
     block->total++;
+    set_kind(block, bytes, direction);
+    write_entry(block, address);
+}
+
+static struct place place_of(const struct block *block, const IRExpr *atom)
+{
+    return atom->tag == Iex_RdTmp ? block->places[atom->Iex.RdTmp.tmp]
+                                  : (struct place){IRTemp_INVALID, (Long)atom->Iex.Const.con->Ico.U64};
+}
+
+static void note_temporary(struct block *block, IRTemp temporary, const IRExpr *value)
+{
+    if (value->tag != Iex_Binop || value->Iex.Binop.arg2->tag != Iex_Const ||
+        (value->Iex.Binop.op != Iop_Add64 && value->Iex.Binop.op != Iop_Sub64))
+        return;
+    ULong step = value->Iex.Binop.arg2->Iex.Const.con->Ico.U64;
+    struct place from = place_of(block, value->Iex.Binop.arg1);
+    from.offset = (Long)(from.offset + (value->Iex.Binop.op == Iop_Add64 ? step : -step));
+    block->places[temporary] = from;
+}
+
+/* Pushes, pops and the fields of a struct come one after another, and touch the lines of one wide access. A
+ * store into what has just been touched changes nothing. */
+static bool join_run(struct block *block, IRExpr *address, Int bytes, unsigned direction)
+{
+    struct run *run = &block->run;
+    struct place at = place_of(block, address);
+    Long distance = (Long)((ULong)at.offset - run->start.offset);
+    if (!run->bytes || at.base != run->start.base || distance < -TRACE_MAX_ACCESS_BYTES ||
+        distance > TRACE_MAX_ACCESS_BYTES)
+        return false;
+    Int span = VG_MAX(run->bytes, distance + bytes) - VG_MIN(distance, 0);
+    bool is_load = direction != TRACE_STORE;
+    if (!is_load && span == run->bytes)
+        return true;
+    if (direction != run->direction || span > TRACE_MAX_ACCESS_BYTES ||
+        (is_load && (bytes > WORD_BYTES || run->extra_loads == TRACE_MAX_EXTRA_LOADS)))
+        return false;
+    if (distance < 0) {
+        block->out->stmts[run->statement] = IRStmt_NoOp();
+        write_entry(block, address);
+        run->start = at;
+    }
+    run->bytes = span;
+    run->extra_loads += is_load;
+    set_kind(block, span, direction | run->extra_loads * TRACE_EXTRA_LOAD);
+    return true;
 }
 
 static void trace(struct block *block, IRExpr *address, Int bytes, unsigned direction)
@@ -114,8 +188,11 @@ static void trace(struct block *block, IRExpr *address, Int bytes, unsigned dire
         block->loaded_address && block->loaded_bytes == bytes && eqIRAtom(block->loaded_address, address);
     block->loaded_address = direction == TRACE_STORE ? NULL : address;
     block->loaded_bytes = bytes;
-    if (was_loaded)
+    if (was_loaded || join_run(block, address, bytes, direction))
         return;
+    /* A wide load often spans two lines, and must then be one miss. */
+    bool may_grow = bytes <= (direction == TRACE_STORE ? TRACE_MAX_ACCESS_BYTES : WORD_BYTES);
+    block->run = (struct run){place_of(block, address), may_grow ? bytes : 0, direction};
     place(block, address, bytes, direction);
     block->uncommitted++;
 }
@@ -202,6 +279,8 @@ static void instrument_statement(struct block *block, IRStmt *statement)
         block->loaded_address = NULL;
     } else if (statement->tag == Ist_Exit) {
         commit(block);
+    } else if (statement->tag == Ist_WrTmp) {
+        note_temporary(block, statement->Ist.WrTmp.tmp, statement->Ist.WrTmp.data);
     }
     addStmtToIRSB(block->out, statement);
 }
@@ -230,6 +309,9 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
                  const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
 {
     struct block block = {deepCopyIRSBExceptStmts(in), SHADOW * layout->total_sizeB, closure->nraddr};
+    block.places = LibVEX_Alloc(in->tyenv->types_used * sizeof *block.places);
+    for (Int temporary = 0; temporary < in->tyenv->types_used; temporary++)
+        block.places[temporary] = (struct place){temporary};
     Int i = 0;
     /* What comes before the first instruction is Valgrind's own check for changed code. */
     for (; i < in->stmts_used && in->stmts[i]->tag != Ist_IMark; i++)

@@ -10,8 +10,10 @@
 
 enum level_id { LEVEL_L1D, LEVEL_L2, LEVEL_LLC, LEVEL_DTLB, LEVEL_STLB, LEVEL_COUNT };
 
-/* An access's kind is its size in bytes less one, plus ACCESS_STORE for a store. */
-enum { ACCESS_MAX_BYTES = 32, ACCESS_STORE = 0x80 };
+/* An access's kind is its size in bytes less one, plus ACCESS_STORE for a store. One access may stand for up
+ * to four loads of neighbouring words, with ACCESS_EXTRA_LOAD for each further one. Each of its lines then
+ * has a load of its own. */
+enum { ACCESS_MAX_BYTES = 32, ACCESS_EXTRA_LOAD = 0x20, ACCESS_STORE = 0x80 };
 
 struct level_shape {
     int64_t entries; /* lines or pages: a multiple of `ways`. LEVEL_L2 may have none. */

@@ -12,17 +12,26 @@
 
 #include <string.h>
 
+KERNEL_INLINE unsigned loads_of(uint8_t kind)
+{
+    return kind < ACCESS_STORE ? 1 + kind / ACCESS_EXTRA_LOAD : 0;
+}
+
 KERNEL_INLINE unsigned count_loads(struct access_batch piece)
 {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    size_t stores = 0, i = 0;
-    for (uint64_t kinds; i + sizeof kinds <= piece.count; i += sizeof kinds) {
-        memcpy(&kinds, piece.kinds + i, sizeof kinds);
-        stores += (kinds / ACCESS_STORE & ones) * ones >> 56; /* the sum of eight bytes */
+    enum { LANES = 32 };
+    _Static_assert(PIECE_ACCESSES / LANES * 4 <= UINT8_MAX, "a lane's sum fits its byte");
+    uint8_t __attribute__((vector_size(LANES))) kinds, sums = {0};
+    size_t loads = 0, i = 0;
+    for (; i + LANES <= piece.count; i += LANES) {
+        memcpy(&kinds, piece.kinds + i, LANES);
+        sums += (1 + kinds / ACCESS_EXTRA_LOAD) & (kinds < ACCESS_STORE);
     }
+    for (int lane = 0; lane < LANES; lane++)
+        loads += sums[lane];
     for (; i < piece.count; i++)
-        stores += piece.kinds[i] / ACCESS_STORE;
-    return piece.count - stores;
+        loads += loads_of(piece.kinds[i]);
+    return loads;
 }
 
 /* How many loads have an entry in the list. */
@@ -31,8 +40,10 @@ KERNEL_INLINE unsigned count_listed_loads(const struct list *list, const uint8_t
     unsigned loads = 0;
     uint32_t previous = NO_ACCESS;
     for (size_t i = 0; i < list->count; i++) {
-        uint32_t access = list->accesses[i] == NO_ACCESS ? previous : list->accesses[i];
-        loads += (access != previous) & (kinds[access == NO_ACCESS ? 0 : access] < ACCESS_STORE);
+        bool is_access = list->accesses[i] != NO_ACCESS;
+        uint32_t access = is_access ? list->accesses[i] : previous;
+        uint8_t kind = kinds[access == NO_ACCESS ? 0 : access];
+        loads += is_access & ((access != previous) | (kind >= ACCESS_EXTRA_LOAD)) & (kind < ACCESS_STORE);
         previous = access;
     }
     return loads;

@@ -22,7 +22,7 @@ TLB_LEVELS = ["dtlb_l1_load_misses", "dtlb_load_misses"]
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_misses_agree_with_cachegrind(memgazer, name):
-    command, llc_bytes = PROGRAMS[name](memgazer.folder, 0.1), 8 << 20
+    command, llc_bytes = PROGRAMS[name](memgazer.folder, 0.1), 32 << 20
     theirs = cachegrind_counts(command, llc_bytes, memgazer.folder)
     assert simulated_counts(memgazer.path, command, llc_bytes) == pytest.approx(theirs, rel=0.02)
 

@@ -2,6 +2,8 @@
 
 #include "unit.h"
 
+#include <sys/param.h>
+
 enum { LINE = 64, PAGE = 4096, TRACE_ACCESSES = 12000 };
 static const uint64_t BASE = 0x10000000;
 
@@ -30,16 +32,21 @@ static bool plain_touch(struct plain_level *level, uint64_t address)
     return false;
 }
 
+static int plain_loads(uint8_t kind)
+{
+    return kind & ACCESS_STORE ? 0 : 1 + kind / ACCESS_EXTRA_LOAD;
+}
+
 static void plain_access(struct plain_level *levels, int first, int last, uint64_t address, uint8_t kind,
                          struct load_counts *counts)
 {
-    uint64_t ends[] = {address, address + (kind & ~ACCESS_STORE)};
-    bool missed[LEVEL_COUNT] = {0};
+    uint64_t ends[] = {address, address + kind % ACCESS_MAX_BYTES};
+    int missed[LEVEL_COUNT] = {0};
     for (int end = 0; end < 2; end++)
         for (int id = first; id <= last && !plain_touch(&levels[id], ends[end]); id++)
-            missed[id] = true;
+            missed[id]++;
     for (int id = first; id <= last; id++)
-        counts->misses[id] += missed[id] && !(kind & ACCESS_STORE);
+        counts->misses[id] += MIN(missed[id], plain_loads(kind));
 }
 
 static struct load_counts plain_run(const struct hierarchy_shape *shape, struct access_batch trace)
@@ -51,7 +58,7 @@ static struct load_counts plain_run(const struct hierarchy_shape *shape, struct 
     }
     struct load_counts counts = {0};
     for (size_t i = 0; i < trace.count; i++) {
-        counts.loads += !(trace.kinds[i] & ACCESS_STORE);
+        counts.loads += plain_loads(trace.kinds[i]);
         plain_access(levels, LEVEL_L1D, LEVEL_LLC, trace.addresses[i], trace.kinds[i], &counts);
         plain_access(levels, LEVEL_DTLB, LEVEL_STLB, trace.addresses[i], trace.kinds[i], &counts);
     }
@@ -97,7 +104,8 @@ static struct access_batch random_trace(void)
             addresses[i] = addresses[i - 1 - random() % ANY_OF(4, 64, 2048) % i];
         if (i / 500 % 2)
             addresses[i] -= addresses[i] % bytes;
-        kinds[i] = (bytes - 1) | (random() % 3 ? 0 : ACCESS_STORE);
+        kinds[i] = (bytes - 1) |
+                   ANY_OF(0, 0, 0, ACCESS_STORE, ACCESS_STORE, ACCESS_EXTRA_LOAD, 3 * ACCESS_EXTRA_LOAD);
     }
     return (struct access_batch){addresses, kinds, TRACE_ACCESSES};
 }
@@ -159,19 +167,20 @@ static void any_bytes_are_a_trace(void **state)
     static uint8_t kinds[TRACE_ACCESSES];
     for (unsigned seed = 1; seed <= 20; seed++) {
         srandom(seed);
-        uint64_t loads = 0;
+        uint64_t loads = 0, entries = 0;
         for (size_t i = 0; i < TRACE_ACCESSES; i++) {
             uint64_t wild = (uint64_t)random() << 33 ^ random(), near_the_end = i * LINE - 100 * LINE;
             addresses[i] = i < 200 ? near_the_end : i < 400 ? -near_the_end : wild;
             kinds[i] = random();
-            loads += kinds[i] < ACCESS_STORE;
+            loads += plain_loads(kinds[i]);
+            entries += kinds[i] < ACCESS_STORE;
         }
         struct hierarchy_shape shape = random_shape();
         shape.prefetch = true;
         struct load_counts counts =
             run_in_random_batches(&shape, (struct access_batch){addresses, kinds, TRACE_ACCESSES});
         assert_int_equal(counts.loads, loads);
-        assert_in_range(counts.misses[LEVEL_LLC], loads * 9 / 10, loads);
+        assert_in_range(counts.misses[LEVEL_LLC], entries * 9 / 10, loads);
     }
 }
 

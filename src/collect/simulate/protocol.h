@@ -27,10 +27,23 @@ enum {
     TRACE_COUNT_BITS = 16,
     TRACE_COUNT_MASK = (1 << TRACE_COUNT_BITS) - 1,
     TRACE_TEXT_BYTES = 32,
-    /* A kind is the size in bytes less one, plus TRACE_STORE. A read-modify-write is one load. */
+    /* A kind is the size in bytes less one, plus TRACE_STORE, or TRACE_EXTRA_LOAD for each further load that
+     * the entry stands for. A read-modify-write is one load. */
     TRACE_MAX_ACCESS_BYTES = 32,
+    TRACE_EXTRA_LOAD = 0x20,
+    TRACE_MAX_EXTRA_LOADS = 3,
     TRACE_STORE = 0x80,
 };
+
+/* Between two looks. The other side may be on this core's second thread, and then gets all of the core. */
+static inline void trace_relax(void)
+{
+    for (int i = 0; i < 256; i++) {
+#ifdef __x86_64__
+        __builtin_ia32_pause();
+#endif
+    }
+}
 
 /* It has no descriptors if the process could not make them. */
 struct trace_hello {

@@ -186,8 +186,10 @@ static void *run_thread(void *argument)
         struct epoll_event events[EVENTS_PER_TURN];
         bool expects_more = clock_now_ns() - receiver->last_group_ns < TRACE_PATIENCE_NS;
         int count = epoll_wait(receiver->epoll, events, EVENTS_PER_TURN, expects_more ? 0 : -1);
-        if (count == 0)
+        if (count == 0) {
+            trace_relax();
             sched_yield();
+        }
         for (int i = 0; i < count; i++)
             serve(receiver, events[i].data.fd);
     }

@@ -5,7 +5,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-_Static_assert((int)TRACE_STORE == (int)ACCESS_STORE && (int)TRACE_MAX_ACCESS_BYTES == (int)ACCESS_MAX_BYTES,
+_Static_assert((int)TRACE_STORE == (int)ACCESS_STORE &&
+                   (int)TRACE_MAX_ACCESS_BYTES == (int)ACCESS_MAX_BYTES &&
+                   (int)TRACE_EXTRA_LOAD == (int)ACCESS_EXTRA_LOAD,
                "the model reads the ring's kinds in place");
 
 /* Far more than a thread can run without a single access between two looks at its slot. */
