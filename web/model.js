@@ -291,10 +291,14 @@ export class Report {
   }
 
   /**
-   * The process that had the pid at some time in the period.
+   * The process that had the pid in the period, or else nearest to it: an interval's rows are read a little
+   * after its end, and so can be of a process that started later.
    * @param {number} pid @param {number} start @param {number} end
    */
   processAt(pid, start, end) {
-    return (this.processesByPid.get(pid) || []).find(process => process.start <= end && process.end >= start);
+    /** @param {Process} process */
+    const gap = process => Math.max(process.start - end, start - process.end, 0);
+    const processes = this.processesByPid.get(pid);
+    return processes && processes.reduce((best, process) => gap(process) < gap(best) ? process : best);
   }
 }

@@ -49,6 +49,17 @@ def test_rates_are_weighted_counts_are_per_second_and_memory_is_of_the_living(pa
     assert plotted(page, "Resident and swapped memory") == [[1030, 1000]]
 
 
+def test_memory_that_was_read_after_an_intervals_end_counts_only_while_its_process_lives(
+    page, memgazer, recording
+):
+    recording.process(10)
+    recording.process(11, start_ns=SECOND * 5 // 4, end_ns=SECOND * 3 // 2)
+    recording.add("memory", interval_id=1, process_id=1, anonymous_bytes=1000)
+    recording.add("memory", interval_id=1, process_id=2, anonymous_bytes=30)
+    show(page, memgazer)
+    assert plotted(page, "Resident and swapped memory") == [[1000, 1030, 1000]]
+
+
 def test_hostile_names_stay_text(page, memgazer, recording):
     recording.add("facts", key="run.target", value=HOSTILE)
     recording.add("facts", key=b"machine." + HOSTILE, value=HOSTILE)
