@@ -189,32 +189,37 @@ static int by_difference(const void *a, const void *b)
     return (difference(a) < difference(b)) - (difference(a) > difference(b));
 }
 
-/* The later side comes first, so that a site is shown at its present line. */
+struct named_pair {
+    char *key;
+    struct pair value;
+};
+
+static void add_to_pairs(struct named_pair **pairs, const struct weighed *weighed, struct sites *peer,
+                         bool is_after)
+{
+    for (ptrdiff_t i = 0; i < shlen(weighed->sites); i++) {
+        const struct site *site = &weighed->sites[i];
+        if (!site->sum)
+            continue;
+        AUTO_FREE char *key = key_of(site->stack, peer);
+        struct pair pair = shgeti(*pairs, key) < 0 ? (struct pair){site->stack} : shget(*pairs, key);
+        *(is_after ? &pair.after : &pair.before) += site->sum / weighed->runs;
+        shput(*pairs, key, pair);
+    }
+}
+
 static struct pair *pair_up(struct sites *first, const struct weighed *before, struct sites *other,
                             const struct weighed *after)
 {
-    struct {
-        char *key;
-        ptrdiff_t value;
-    } *places = NULL;
-    sh_new_arena(places);
+    struct named_pair *named = NULL;
+    sh_new_arena(named);
+    /* The later side comes first, so that a site is shown at its present line. */
+    add_to_pairs(&named, after, first, true);
+    add_to_pairs(&named, before, other, false);
     struct pair *pairs = NULL;
-    for (int is_after = 1; is_after >= 0; is_after--) {
-        const struct weighed *weighed = is_after ? after : before;
-        for (const struct site *site = weighed->sites; site < weighed->sites + shlen(weighed->sites);
-             site++) {
-            if (!site->sum)
-                continue;
-            AUTO_FREE char *key = key_of(site->stack, is_after ? first : other);
-            if (shgeti(places, key) < 0) {
-                shput(places, key, arrlen(pairs));
-                arrput(pairs, (struct pair){site->stack});
-            }
-            struct pair *pair = &pairs[shget(places, key)];
-            *(is_after ? &pair->after : &pair->before) += site->sum / weighed->runs;
-        }
-    }
-    shfree(places);
+    for (ptrdiff_t i = 0; i < shlen(named); i++)
+        arrput(pairs, named[i].value);
+    shfree(named);
     if (pairs)
         qsort(pairs, arrlenu(pairs), sizeof *pairs, by_difference);
     return pairs;

@@ -94,7 +94,8 @@ FORMS = {
     # Three quarters of the time on one kind of core and a quarter on the other, each scaled to the whole.
     "hybrid": re.sub(
         r".*instructions .*",
-        "  2,400,000,000  cpu_core/instructions/u  (75.00%)\n  800,000,000  cpu_atom/instructions/u  (25.00%)",
+        "  2,400,000,000  cpu_core/instructions/u  (75.00%)\n"
+        "  800,000,000  cpu_atom/instructions/u  (25.00%)",
         PLAIN.replace(" cycles     ", " cpu_core/cycles/").replace("LLC-loads", "cpu_atom/cycles/"),
     ),
     "per-cpu": SEPARATED.replace("12345;", "CPU0;12000;;page-faults;1;100.00;;\nCPU1;345;"),
