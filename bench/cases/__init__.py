@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from bench.cases import (
+    compare_verdicts,
     faults_cost,
     html_report,
     simulate_accuracy,
@@ -24,4 +25,5 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "simulate-accuracy": simulate_accuracy.measure,
     "faults": faults_cost.measure,
     "html": html_report.measure,
+    "compare-verdicts": compare_verdicts.measure,
 }
