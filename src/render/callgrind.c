@@ -66,7 +66,7 @@ static void add_cost(struct graph *graph, struct cost_key key, int row)
         hmputs(graph->costs, (typeof(*graph->costs)){key});
         memset(arraddnptr(graph->weights, count), 0, count * sizeof *graph->weights);
     }
-    for (ptrdiff_t i = 0; i < count; i++) {
+    for (ptrdiff_t i = 0; graph->weights && i < count; i++) {
         int64_t weight = profile_weight(graph->profile, row, columns[i]);
         graph->weights[index * count + i] += weight > 0 ? weight : 0;
     }

@@ -146,7 +146,7 @@ __attribute__((noinline)) static const struct rule *add_rule(struct module *modu
     if (!module->file)
         return &without_file;
     struct rule_cache *cache = &module->rules;
-    if (2 * ++cache->count > cache->mask)
+    if (2 * ++cache->count > cache->mask || !cache->slots)
         grow(cache);
     struct rule_slot *slot = find_slot(cache, key);
     *slot = (struct rule_slot){key, work_out(module, offset, is_caller)};

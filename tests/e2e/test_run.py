@@ -123,7 +123,9 @@ def test_a_low_limit_on_files_gives_a_report_or_names_the_limit(memgazer, limit)
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_the_command_and_its_children_and_the_report_prints(memgazer, number):
-    script = "import subprocess; child = subprocess.Popen(['sleep', '60']); open('started', 'w'); child.wait()"
+    script = (
+        "import subprocess; child = subprocess.Popen(['sleep', '60']); open('started', 'w'); child.wait()"
+    )
     with memgazer.start("stat", "--format", "json", "--", PYTHON, "-c", script) as stat:
         wait_until((memgazer.folder / "started").exists, "the command")
         stat.signal(number)

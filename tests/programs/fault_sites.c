@@ -11,7 +11,7 @@
 
 enum { PAGE = 4096 };
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline, noclone)) /* NOLINT(clang-diagnostic-unknown-attributes): gcc's */
 #define WRITER(name)                                                                                         \
     APART static void name(volatile char *start, long pages)                                                 \
     {                                                                                                        \

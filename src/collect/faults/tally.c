@@ -81,7 +81,7 @@ static enum fault_cause find_cause(const struct mapping *mapping, unsigned signs
         return CAUSE_NUMA_HINT;
     if (signs & FAULT_SWAP && !(signs & FAULT_PRESENT))
         return CAUSE_SWAP_IN;
-    if (!mapping || (signs & (FAULT_UNCLEAR | FAULT_PRESENT)) == FAULT_UNCLEAR)
+    if (!mapping || !mapping->owner || (signs & (FAULT_UNCLEAR | FAULT_PRESENT)) == FAULT_UNCLEAR)
         return CAUSE_OTHER;
     const struct region_key *region = &((const struct region *)mapping->owner)->key;
     bool is_file = region->kind == REGION_FILE, is_private = !(region->traits & TRAIT_SHARED);
@@ -116,7 +116,7 @@ static bool is_jump(struct region *region, uint64_t page)
 /* The entry of a map for a key, added if it is new. */
 #define ENTRY(map, last, wanted)                                                                             \
     ({                                                                                                       \
-        if ((last) >= hmlen(map) || memcmp(&(map)[last].key, &(wanted), sizeof(wanted)) != 0)                \
+        if (!(map) || (last) >= hmlen(map) || memcmp(&(map)[last].key, &(wanted), sizeof(wanted)) != 0)      \
             (last) = hmgeti(map, wanted);                                                                    \
         if ((last) < 0) {                                                                                    \
             (last) = hmlen(map);                                                                             \
