@@ -39,6 +39,18 @@ def test_each_of_5000_short_children_has_its_row_and_its_faults(unprivileged):
 
 
 @pytest.mark.needs_exit_counts
+@pytest.mark.needs_tool("perf")
+def test_another_tools_events_on_the_command_leave_its_counts_alone(memgazer):
+    perf = ["perf", "stat", "-e", "faults,task-clock,cs", "taskset", "-c", min(os.sched_getaffinity(0))]
+    command = [*perf, *short_tasks(memgazer, "threads", 200, 100)]
+    flags = ["--engine", "perf", "-e", "faults,task-clock"]
+    report, usage = stat_beside_wait4(memgazer, *command, flags=flags)
+    assert_faults_agree(report, usage)
+    assert report["totals"]["faults"] == pytest.approx(usage["minor_faults"], rel=0.02)
+    assert report["totals"]["context_switches"] < 10000
+
+
+@pytest.mark.needs_exit_counts
 def test_each_of_500_threads_has_its_row_and_its_faults(unprivileged):
     command = short_tasks(unprivileged, "threads", 500, 100)
     report, usage = stat_beside_wait4(unprivileged, *command, flags=["--by", "thread"])

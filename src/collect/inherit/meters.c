@@ -66,6 +66,9 @@ static bool open_part(struct meter *meter, struct perf_event_attr attr, pid_t ti
     attr.read_format = FORMAT_TIMES;
     attr.inherit = 1;
     attr.inherit_stat = cpu >= 0;
+    /* Another tool's events on a task shift the pairs that open_anchor tells of. Pinned ones are copied
+     * first, and so keep their places; but a pinned hardware event cannot be multiplexed. */
+    attr.pinned = attr.inherit_stat && (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT);
     int fd = tid ? event_open(&attr, tid, cpu) : event_open_for_command(attr, cpu);
     if (fd >= 0)
         arrput(meter->fds, fd);
