@@ -2,14 +2,16 @@
  * only if they take a real share of their process's time. docs/faults.md has the limits. */
 #include "analysis/fault_view.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/fault_cause.h"
 #include "base/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { FINDINGS_OF_A_KIND = 2, CANDIDATES = 200 };
-static const double LEAST_SHARE = 0.05, WARNING_SHARE = 0.15;
+enum { FINDINGS_OF_A_KIND = 2 };
+static const double LEAST_SHARE = 0.05, WARNING_SHARE = 0.15, LEAST_RUN_SHARE = 0.01;
 static const int64_t LEAST_NS = 2 * NS_PER_MS, LARGE_BYTES = 32 * MIB;
 
 struct evidence {
@@ -91,19 +93,17 @@ static const struct {
 } RULES[] = {
     {"fault-churn", find_churn,
      "keep the memory and use it again. If it is malloc that gives it back, run with "
-     "MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=1073741824"},
+     "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824"},
     {"fault-scattered", find_scatter,
      "if most of it is needed in the end, bring it in at once (MAP_POPULATE) or in huge pages "
-     "(MADV_HUGEPAGE). If "
-     "little is, pack the data closer, or sort the accesses."},
+     "(MADV_HUGEPAGE). If little is, pack the data closer, or sort the accesses."},
     {"fault-small-pages", find_small_pages,
      "ask for huge pages with madvise(MADV_HUGEPAGE), or for malloc with "
-     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1; or "
-     "prefault it with MAP_POPULATE or MADV_POPULATE_WRITE. The pages must still be cleared."},
+     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1; or prefault it with MAP_POPULATE or MADV_POPULATE_WRITE. The "
+     "pages must still be cleared."},
     {"fault-major", find_disk_reads,
      "read ahead with madvise(MADV_WILLNEED) or MAP_POPULATE, or leave more memory for the page cache. A "
-     "second "
-     "run shows whether the cache was merely cold."},
+     "second run shows whether the cache was merely cold."},
     {"fault-swap", find_swapping,
      "give the machine or the cgroup more memory, make the data smaller, or mlock what must stay."},
     {"fault-fork-copy", find_fork_copies,
@@ -121,9 +121,9 @@ static const char CANDIDATE_REGIONS[] =
     "  sum(total_ns) AS ns, sum(total_ns * is_major) AS waited_ns" FAULTS_IN_PERIOD " GROUP BY 1, 2) "
     "SELECT region_id, cause, kind = 'file', count, major, jumps, sums.ns, "
     "  count * (SELECT value FROM facts WHERE key = 'machine.page_bytes'), maps, largest_bytes, peak_bytes, "
-    "  max(coalesce(cpu.ns, 0) + waited_ns, sums.ns), name "
+    "  max(coalesce(cpu.ns, 0) + waited_ns, sums.ns), coalesce(name, '') "
     "FROM sums JOIN regions r ON r.id = region_id LEFT JOIN cpu ON cpu.process_id = r.process_id "
-    "LEFT JOIN processes p ON p.id = r.process_id WHERE sums.ns >= ?3 ORDER BY sums.ns DESC LIMIT ?4";
+    "LEFT JOIN processes p ON p.id = r.process_id WHERE sums.ns >= ?3 ORDER BY sums.ns DESC";
 
 static struct evidence read_evidence(struct query *row)
 {
@@ -139,16 +139,42 @@ static struct evidence read_evidence(struct query *row)
     return evidence;
 }
 
-static const struct frame *costliest_stack(struct analysis *analysis, struct query *row)
+/* What one rule says of the regions of one label, in the processes of one name: a server's workers make one.
+ */
+struct verdict {
+    size_t rule;
+    char *process, *mapping;
+    int64_t regions, total_ns, saving_ns;
+    /* Of the costliest region: */
+    char *text;
+    int64_t region;
+    enum fault_cause cause;
+    double share;
+};
+
+static void release_verdict(struct verdict *verdict)
 {
-    return analysis_stack(
-        analysis, EXECUTE(analysis->recording,
-                          "SELECT stack_id" FAULTS_IN_PERIOD " AND region_id = ?3 AND cause = ?4 "
-                          "GROUP BY same_stack(stack_id) ORDER BY sum(total_ns) DESC LIMIT 1",
-                          PERIOD(analysis), AS_INTEGER(query_integer(row, 0)), AS_TEXT(query_text(row, 1))));
+    free(verdict->process);
+    free(verdict->mapping);
+    free(verdict->text);
 }
 
-static void judge(struct analysis *analysis, struct query *row, int told[COUNT_OF(RULES)])
+static void add_verdict(struct verdict **verdicts, struct verdict verdict)
+{
+    ARRAY_EACH(known, *verdicts) {
+        if (known->rule != verdict.rule || strcmp(known->process, verdict.process) ||
+            strcmp(known->mapping, verdict.mapping))
+            continue;
+        known->regions++;
+        known->total_ns += verdict.total_ns;
+        known->saving_ns += verdict.saving_ns;
+        release_verdict(&verdict);
+        return;
+    }
+    arrput(*verdicts, verdict);
+}
+
+static void judge(struct analysis *analysis, struct query *row, struct verdict **verdicts)
 {
     struct evidence evidence = read_evidence(row);
     double share = (double)evidence.total_ns / (double)query_integer(row, 11), savable = 1;
@@ -156,28 +182,66 @@ static void judge(struct analysis *analysis, struct query *row, int told[COUNT_O
         return;
     AUTO_FREE char *mapping = region_label(analysis, query_integer(row, 0), NULL);
     evidence.mapping = mapping;
-    AUTO_FREE char *text = NULL;
+    char *text = NULL;
     size_t which = 0;
     while (which < COUNT_OF(RULES) && !(text = RULES[which].find(&evidence, &savable)))
         which++;
-    if (!text || told[which]++ >= FINDINGS_OF_A_KIND)
+    if (!text)
         return;
     int64_t saving_ns = (int64_t)((double)evidence.total_ns * (savable > 0 && savable < 1 ? savable : 1));
-    text_append(&text, ". They take %.0f%% of the time of %s; up to %s could be saved.", share * 100,
-                query_text(row, 12), format_quantity((double)saving_ns, UNIT_NS).text);
-    struct finding *finding = report_add_finding(analysis->report, RULES[which].id,
-                                                 share >= WARNING_SHARE ? SEVERITY_WARNING : SEVERITY_INFO,
-                                                 text, RULES[which].advice);
-    finding->saving_ns = saving_ns;
-    finding->stack = costliest_stack(analysis, row);
+    add_verdict(verdicts,
+                (struct verdict){which, xstrdup(query_text(row, 12)), TAKE(mapping), 1, evidence.total_ns,
+                                 saving_ns, text, query_integer(row, 0), evidence.cause, share});
+}
+
+static const struct frame *costliest_stack(struct analysis *analysis, const struct verdict *verdict)
+{
+    return analysis_stack(analysis,
+                          EXECUTE(analysis->recording,
+                                  "SELECT stack_id" FAULTS_IN_PERIOD " AND region_id = ?3 AND cause = ?4 "
+                                  "GROUP BY same_stack(stack_id) ORDER BY sum(total_ns) DESC LIMIT 1",
+                                  PERIOD(analysis), AS_INTEGER(verdict->region),
+                                  AS_TEXT(cause_name(verdict->cause))));
+}
+
+static void tell(struct analysis *analysis, struct verdict *verdict)
+{
+    text_append(&verdict->text, ". They take %.0f%% of the time of %s; ", verdict->share * 100,
+                verdict->process);
+    if (verdict->regions > 1)
+        text_append(&verdict->text, "with %s more like it, ", COUNT(verdict->regions - 1));
+    text_append(&verdict->text, "up to %s could be saved.",
+                format_quantity((double)verdict->saving_ns, UNIT_NS).text);
+    struct finding *finding =
+        report_add_finding(analysis->report, RULES[verdict->rule].id,
+                           verdict->share >= WARNING_SHARE ? SEVERITY_WARNING : SEVERITY_INFO, verdict->text,
+                           RULES[verdict->rule].advice);
+    finding->saving_ns = verdict->saving_ns;
+    finding->stack = costliest_stack(analysis, verdict);
+}
+
+static int by_cost(const void *a, const void *b)
+{
+    int64_t first = ((const struct verdict *)a)->total_ns, second = ((const struct verdict *)b)->total_ns;
+    return (first < second) - (first > second);
 }
 
 void add_fault_findings(struct analysis *analysis)
 {
-    int told[COUNT_OF(RULES)] = {0};
-    AUTO(query)
-    row = QUERY(analysis->recording, CANDIDATE_REGIONS, PERIOD(analysis), AS_INTEGER(LEAST_NS),
-                AS_INTEGER(CANDIDATES));
+    AUTO_ARRAY struct verdict *verdicts = NULL;
+    AUTO(query) row = QUERY(analysis->recording, CANDIDATE_REGIONS, PERIOD(analysis), AS_INTEGER(LEAST_NS));
     while (query_next(row))
-        judge(analysis, row, told);
+        judge(analysis, row, &verdicts);
+    if (verdicts)
+        qsort(verdicts, arrlenu(verdicts), sizeof *verdicts, by_cost);
+    /* One brief child of a long build is no news, however it spends its own time. */
+    double run_ns = MIN(cell_number(table_get(analysis->report->totals, 0, "cpu_ns")),
+                        (double)analysis->end_ns - (double)analysis->start_ns);
+    int told[COUNT_OF(RULES)] = {0};
+    ARRAY_EACH(verdict, verdicts) {
+        if ((double)verdict->total_ns >= LEAST_RUN_SHARE * run_ns &&
+            told[verdict->rule]++ < FINDINGS_OF_A_KIND)
+            tell(analysis, verdict);
+        release_verdict(verdict);
+    }
 }

@@ -30,6 +30,10 @@ char *region_label(struct analysis *analysis, int64_t region, const char *sectio
         return xasprintf("%s%s%s", query_text(query, 1), section ? " " : "", section ? section : "");
     char *label = xasprintf("[%s]", strcmp(kind, "thread_stack") ? kind : "thread stack");
     const struct frame *origin = stack_blame(analysis_stack(analysis, query_integer(query, 2)));
+    /* In the loader, no frame is the program's. */
+    while (origin && origin->caller && origin->function && frame_is_runtime(origin) &&
+           strstr(origin->function, "mmap"))
+        origin = origin->caller;
     if (origin) {
         AUTO_FREE char *place = frame_describe(origin);
         text_append(&label, " from %s", place);
@@ -48,6 +52,26 @@ static void add_label(struct table *table, struct analysis *analysis, int64_t re
 {
     AUTO_FREE char *label = region_label(analysis, region, section);
     table_add_cell(table, cell_text(label));
+}
+
+static bool differs_among_rows(const struct table *table, const char *column)
+{
+    for (int row = 1; row < table_row_count(table); row++) {
+        struct cell first = table_get(table, 0, column), cell = table_get(table, row, column);
+        if (cell.type == first.type && cell.type != CELL_NULL &&
+            (cell.type == CELL_TEXT ? strcmp(cell.text, first.text) != 0 : cell.integer != first.integer))
+            return true;
+    }
+    return false;
+}
+
+/* Where rows would otherwise look alike, text must say whose they are. Returns whether it has to. */
+static bool show_if_it_differs(struct table *table, const char *column)
+{
+    bool differs = differs_among_rows(table, column);
+    if (differs)
+        table->columns[table_find_column(table, column)].rank = RANK_ALWAYS;
+    return differs;
 }
 
 /* Faults that the kernel takes for the program, as for MAP_POPULATE, mlock and exec's arguments, raise the
@@ -113,6 +137,7 @@ static int64_t add_sites(struct analysis *analysis, struct unseen unseen)
         for (size_t i = 0; i < COUNT_OF(cells); i++)
             table_add_cell(table, cells[i]);
     }
+    show_if_it_differs(table, "name");
     return complete;
 }
 
@@ -128,7 +153,7 @@ static void add_mappings(struct analysis *analysis, struct table *table, struct 
 {
     static const struct column columns[] = {
         {"pid", NULL, UNIT_NONE, 5},
-        {"name"},
+        {"name", "process"},
         {"kind"},
         {"path"},
         {"section"},
@@ -147,7 +172,13 @@ static void add_mappings(struct analysis *analysis, struct table *table, struct 
                        query_is_null(query, 11) ? cell_null() : cell_address(query_integer(query, 11)));
         add_label(table, analysis, query_integer(query, 12), query_optional_text(query, 8));
         table_add_cell(table, cell_stack(analysis_stack(analysis, query_integer(query, 13))));
+        /* A thousand faults in 4 KiB make no sense without it. */
+        if (table_row_count(table) <= table->rows_in_text && query_is_null(query, 7) &&
+            query_integer(query, 9) > 1)
+            table->columns[table_find_column(table, "maps")].rank = 2;
     }
+    if (!show_if_it_differs(table, "name"))
+        show_if_it_differs(table, "pid");
 }
 
 /* For all causes if `cause` is NULL. */
@@ -264,7 +295,7 @@ static void add_events(struct analysis *analysis)
     };
     struct table *table = report_add_table(analysis->report, "fault_events", "Each fault");
     table_add_columns(table, columns, COUNT_OF(columns));
-    table->whole_in_text = true;
+    table->rows_in_text = INT32_MAX;
     AUTO(query)
     query = QUERY(analysis->recording,
                   "SELECT time_ns, pid, tid, latency_ns, cause, access, is_major, address, stack_id, "

@@ -41,7 +41,7 @@ static const char WORKING_SET_ROWS[] =
 static const struct column MAPPING_COLUMNS[] = {
     {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
     {"name", NULL, UNIT_NONE, 8},
-    {"mapping", NULL, UNIT_NONE, RANK_ALWAYS},
+    {"mapping", NULL, UNIT_NONE, RANK_ALWAYS, .is_path = true},
     {"permissions", NULL, UNIT_NONE},
     {"read_ns", "read at", UNIT_NS, 9},
     {"size_bytes", "size", UNIT_BYTES, 7},

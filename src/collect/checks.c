@@ -141,10 +141,10 @@ static void check_procfs(struct examination *exam)
 /* The BPF engine opens each event on each CPU, and holds descriptors for its maps, programs and links. */
 static void check_open_files(struct examination *exam)
 {
-    enum { BESIDE_EVENTS = 64 };
+    enum { BESIDE_EVENTS = 128, FAULT_HOOKS = 6 /* three events and their links */ };
     struct cpus online;
     cpus_online(&online);
-    long wanted = BESIDE_EVENTS;
+    long wanted = BESIDE_EVENTS + FAULT_HOOKS * cpus_count(&online);
     ARRAY_EACH(event, exam->events)
         wanted += event->codes ? cpus_count(&online) : 0;
     struct rlimit limit = {0};

@@ -29,7 +29,8 @@ static const struct table *choose_table(const struct report *report, const char 
         error_set(ERROR_USAGE, "this format draws stacks, and the table '%s' has none%s", name,
                   others ? others : "");
     else
-        error_set(ERROR_USAGE, "this format draws stacks, and this report has none. `memgazer faults` has");
+        error_set(ERROR_USAGE, "this format draws stacks, and this report has none. Use `memgazer faults`, "
+                               "or `record --collect faults`");
     return NULL;
 }
 

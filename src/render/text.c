@@ -104,6 +104,8 @@ static void put_tables(const struct terminal *terminal, const struct report *rep
             terminal_put_wrapped(terminal, STYLE_BOLD, table->title, 0, 2);
         }
         terminal_put_table(terminal, table);
+        if (!table_row_count(table) && !report->is_interval)
+            terminal_put_wrapped(terminal, STYLE_DIM, "  no rows", 0, 2);
     }
 }
 

@@ -64,13 +64,13 @@ bool collectors_set_up(struct collectors *all, const struct run_plan *plan, stru
     all->context = (struct collect_context){&plan->target, &all->settings, recording,
                                             .launch = program ? &all->launch : NULL};
     bool wants_bpf = false;
-    const struct collector *needs_bpf = NULL;
+    bool needs_bpf = false;
     for (const struct collector *const *type = plan->collectors; *type; type++) {
         wants_bpf |= (*type)->uses_bpf;
-        needs_bpf = (*type)->uses_bpf && !(*type)->without_bpf ? *type : needs_bpf;
+        needs_bpf |= (*type)->uses_bpf && !(*type)->without_bpf;
     }
     if (!wants_bpf || plan->engine == ENGINE_PERF || plan->engine == ENGINE_PROCFS)
-        return needs_bpf ? fail_usage("%s needs BPF, so leave out --engine", needs_bpf->name)
+        return needs_bpf ? fail_usage("this measurement needs BPF, so leave out --engine")
                          : set_up_without_bpf(all, plan, program);
 
     if (set_up_with_bpf(all, plan, program))

@@ -151,6 +151,35 @@ def test_text_fits_80_columns(saved):
     assert [line for line in text.splitlines()[2:] if len(line) > 80] == []
 
 
+@pytest.mark.parametrize("table", ["fault_sites", "fault_mappings"])
+def test_text_names_the_process_where_there_are_several(saved, table):
+    assert re.search(r" fault_sites +\[anonymous\]", saved.run("report", "--table", table).stdout)
+
+
+def test_text_says_how_often_a_mapping_was_made_again(memgazer):
+    text = memgazer.run(
+        "faults", "--table", "fault_mappings", "--", memgazer.program("fault_habits"), "churn"
+    ).stderr
+    assert re.search(r" 16 .*\[anonymous\] from map ", text)
+
+
+def test_no_mapping_is_named_after_mmap_itself(report):
+    assert [
+        row["mapping"]
+        for row in report["tables"]["fault_mappings"]
+        if re.search(r"from \w*mmap", row["mapping"])
+    ] == []
+
+
+def test_top_limits_the_single_faults_and_an_empty_table_says_so(memgazer):
+    memgazer.run(
+        "record", "--collect", "faults", "--each", "--", memgazer.program("page_cases"), 300, "anon", "write"
+    )
+    assert memgazer.run("report", "--table", "fault_events").stdout.count(" 0x") > 300
+    assert memgazer.run("report", "--table", "fault_events", "--top", 3).stdout.count(" 0x") == 3
+    assert "no rows" in memgazer.run("report", "--table", "page_orders").stdout
+
+
 def test_each_lists_single_faults_in_order(memgazer):
     command = [memgazer.program("page_cases"), 300, "anon", "write"]
     report = memgazer.json("faults", "--each", "--", *command)
@@ -168,7 +197,8 @@ def test_what_the_kernel_populates_is_counted_but_not_timed(memgazer):
 
 
 def test_a_running_process_has_its_earlier_mappings_and_only_its_later_faults(memgazer):
-    before = "import mmap; kept = mmap.mmap(-1, 3000 * 4096, mmap.MAP_PRIVATE)\nkept.madvise(mmap.MADV_NOHUGEPAGE)\n"
+    before = "import mmap; kept = mmap.mmap(-1, 3000 * 4096, mmap.MAP_PRIVATE)\n"
+    before += "kept.madvise(mmap.MADV_NOHUGEPAGE)\n"
     script = before + lines_after("kept[::4096] = bytes(3000)")
     with memgazer.start_other(PYTHON, "-c", script) as program:
         wait_until(lambda: "ready" in program.stdout, "the program to be ready")
@@ -226,9 +256,63 @@ def test_a_costly_habit_gets_its_finding_with_the_line_and_the_time(memgazer, ha
     assert report["totals"]["fault_ns"] / 2 < found["saving_ns"] <= report["totals"]["fault_ns"]
 
 
+def test_the_advice_for_mallocs_churn_ends_it(memgazer):
+    command = [memgazer.program("fault_habits"), "large_blocks"]
+    [found] = memgazer.json("faults", "--", *command)["findings"]
+    advised = memgazer.json("faults", "--", "env", *re.findall(r"MALLOC_\w+=\d+", found["advice"]), *command)
+    assert all_faults(advised) == pytest.approx(40 * 256, rel=0.05)
+
+
+def test_workers_with_one_habit_make_one_finding_and_text_tells_their_mappings_apart(memgazer):
+    memgazer.run("record", "--collect", "faults", "--", memgazer.program("fault_habits"), "workers")
+    report = memgazer.json("report")
+    [found] = report["findings"]
+    assert "with 2 more like it" in found["text"]
+    assert found["saving_ns"] == total(sites(report, "fill"), "total_ns")
+    text = memgazer.run("report", "--table", "fault_mappings").stdout
+    assert len([row for row in report["tables"]["processes"] if f" {row['pid']} " in text]) >= 3
+
+
+def test_a_brief_child_of_a_long_run_gets_no_finding(memgazer):
+    memgazer.run(
+        "record", "--collect", "faults", "--", "sh", "-c", f"{memgazer.program('fault_habits')} large; :"
+    )
+    assert memgazer.json("report")["findings"]
+    with sqlite3.connect(memgazer.folder / "memgazer.gaze") as recording:  # the shell worked for an hour
+        recording.executescript(
+            """UPDATE intervals SET end_ns = end_ns + 3600000000000
+            WHERE id = (SELECT max(id) FROM intervals);
+            UPDATE thread_counts SET value = value + 3600000000000
+            WHERE counter_id = (SELECT id FROM counters WHERE name = 'cpu_ns')
+            AND thread_id IN (SELECT id FROM threads WHERE name = 'sh')"""
+        )
+    assert memgazer.json("report")["findings"] == []
+
+
 @pytest.mark.parametrize("habit", ["reuse", "prefaulted", "fork_spares"])
 def test_a_healthy_twin_gets_no_finding(memgazer, habit):
     assert memgazer.json("faults", "--", memgazer.program("fault_habits"), habit)["findings"] == []
+
+
+@pytest.mark.parametrize("limit", [14, 15, 16, 17, 24, 64])
+def test_a_low_limit_on_files_is_named(memgazer, limit):
+    script = f"ulimit -n {limit}; exec {memgazer.path} faults -- true"
+    assert "ulimit -n" in memgazer.run_other("bash", "-c", script, status=125).stderr
+
+
+def test_the_files_that_doctor_asks_for_are_enough(memgazer):
+    [check] = [row for row in memgazer.json("doctor")["tables"]["checks"] if row["check"] == "open_files"]
+    script = (
+        f"ulimit -n {check['detail'].split()[-1]}; exec {memgazer.path} faults --pages --format json -- true"
+    )
+    assert memgazer.run_other("bash", "-c", script).json["totals"]["complete_stack_share"] > 0.9
+
+
+@pytest.mark.parametrize("engine", ["perf", "procfs"])
+def test_another_engine_is_wrong_usage(memgazer, engine):
+    assert (
+        "measurement needs BPF" in memgazer.run("faults", "--engine", engine, "-n", "none", status=2).stderr
+    )
 
 
 def test_without_root_it_names_the_remedy_and_starts_nothing(unprivileged):

@@ -33,6 +33,18 @@ static void churn(void)
     }
 }
 
+/* Blocks above 32 MiB, which is the most that malloc's own threshold for mmap rises to. */
+static void large_blocks(void)
+{
+    for (int round = 0; round < 6; round++) {
+        char *buffer = malloc(40L * MIB);
+        if (!buffer)
+            err(1, "malloc");
+        fill(buffer, 40L * MIB);
+        free(buffer);
+    }
+}
+
 static void trim(void)
 {
     char *buffer = map(4L * MIB, 0);
@@ -84,6 +96,12 @@ static void fork_writes(void)
     fork_and(24L * MIB);
 }
 
+static void workers(void)
+{
+    for (int worker = 0; worker < 3; worker++)
+        fork_writes();
+}
+
 static void fork_spares(void)
 {
     fork_and(MIB);
@@ -95,7 +113,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } habits[] = {{"churn", churn},
+                  {"large_blocks", large_blocks},
                   {"trim", trim},
+                  {"workers", workers},
                   {"reuse", reuse},
                   {"large", large},
                   {"prefaulted", prefaulted},

@@ -39,7 +39,7 @@ def test_shares_are_of_what_is_resident_and_null_if_nothing_is(memgazer, two_nod
     rows = memgazer.json("report")["tables"]["residency"]
     keys = ["mapping", "address", "huge_share", "node0_share", "node2_share", "working_set_bytes"]
     assert [[row[key] for key in keys] for row in rows] == [
-        ["[anon]", "0x7f0000000000", 0.5, 0.75, 0.25, None],
+        ["[anonymous]", "0x7f0000000000", 0.5, 0.75, 0.25, None],
         ["[heap]", "0x7f0000000000", None, None, None, None],
     ]
 
@@ -89,9 +89,9 @@ def test_memory_has_a_row_for_each_reading_and_an_unread_process_is_told_of(memg
 
 def test_text_shows_mappings_only_when_they_say_something(memgazer, two_nodes):
     add_mapping(two_nodes, 2, 0)
-    assert "[anon]" not in memgazer.run("report").stdout
+    assert "[anonymous]" not in memgazer.run("report").stdout
     add_mapping(two_nodes, 2, 0, swap_bytes=8 * MIB)
-    assert "[anon]" in memgazer.run("report").stdout
+    assert "[anonymous]" in memgazer.run("report").stdout
 
 
 def test_a_recording_without_residency_has_none_of_its_tables(memgazer, recording):

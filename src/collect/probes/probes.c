@@ -163,7 +163,7 @@ bool probes_refuse(struct probes *probes, const char *what)
         return fail("cannot %s: not permitted, even to root. A container needs CAP_BPF and CAP_PERFMON, and "
                     "kernel lockdown must be off",
                     what);
-    if (cause == EMFILE)
+    if (cause == EMFILE || cause == EBADF) /* libbpf skips a map when its trial finds no descriptor */
         return fail("cannot %s: out of file descriptors. Raise the limit: ulimit -n 4096", what);
     if (cause == ENOMEM)
         return fail("cannot %s: out of memory. Lower --max-threads", what);
