@@ -103,11 +103,22 @@ static __always_inline bool child_belongs(kernel_pointer parent, kernel_pointer 
     }
 }
 
+static __always_inline void forget(kernel_pointer task)
+{
+    struct followed *followed = tasks_find(task);
+    if (!followed)
+        return;
+    struct task_record record = TASK_RECORD(followed, TASK_GONE);
+    bpf_map_delete_elem(&tasks_followed, &task);
+    task_send(&record);
+}
+
 SEC("raw_tp/sched_process_fork")
 int tasks_fork(const kernel_pointer *arguments)
 {
     kernel_pointer parent = arguments[0], child = arguments[1];
     struct followed *followed;
+    forget(child); /* some kernels do not show every task's freeing, and the address is now another's */
     if (child_belongs(parent, child) && (followed = tasks_insert(child))) {
         followed->awaits_exec = true;
         task_announce(child, followed, TASK_BORN);
@@ -235,12 +246,6 @@ int tasks_exit(const kernel_pointer *arguments)
 SEC("raw_tp/sched_process_free")
 int tasks_free(const kernel_pointer *arguments)
 {
-    kernel_pointer task = arguments[0];
-    struct followed *followed = tasks_find(task);
-    if (!followed)
-        return 0;
-    struct task_record record = TASK_RECORD(followed, TASK_GONE);
-    bpf_map_delete_elem(&tasks_followed, &task);
-    task_send(&record);
+    forget(arguments[0]);
     return 0;
 }
