@@ -110,9 +110,14 @@ static bool follow(uint32_t word, struct walk *walk)
 bool arch_guess_rule(const struct held_file *file, uint64_t offset, struct rule *rule)
 {
     struct walk walk = {0};
+    uint32_t words[MOST_INSTRUCTIONS]; /* a read may have to open the file */
+    uint64_t start = 0, size = 0;
     for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
-        uint32_t word = 0;
-        held_file_read(file, offset, &word, sizeof word);
+        if (offset - start >= size) {
+            start = offset;
+            size = held_file_read(file, start, words, sizeof words) / 4 * 4;
+        }
+        uint32_t word = size ? words[(offset - start) / 4] : 0;
         if ((word & 0xffbff000) == 0xd61f0000) { /* ret, or br taken for a tail call */
             rule->cfa_offset = walk.sp;
             rule->fp_offset = walk.loaded_record ? walk.record_place - walk.sp : 0;
