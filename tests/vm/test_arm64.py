@@ -6,13 +6,20 @@ from harness import ROOT
 from harness.cmocka import case_names
 from harness.vm import ARM64, STAT, Config
 
-GUESTS = [Config(ARM64, build_files=("tests/unit/*_test",), source_folders=("tests/fixtures",))]
+GUESTS = [
+    Config(
+        ARM64,
+        build_files=("tests/unit/*_test",),
+        debian_files=("lib/*/libgcc_s.so.1",),  # backtrace opens it
+        source_folders=("tests/fixtures",),
+    )
+]
 SOURCES = sorted((ROOT / "tests/unit").glob("*_test.c"))
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_every_unit_case_passes(guest, source):
-    output = guest.run(f"/build/tests/unit/{source.stem}").stdout
+    output = guest.run(f"DAMAGE_ROUNDS=100 /build/tests/unit/{source.stem}").stdout  # emulation is slow
     for name in case_names(source):
         assert f"[       OK ] {name}\n" in output or f"[  SKIPPED ] {name}\n" in output
 

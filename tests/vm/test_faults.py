@@ -44,11 +44,9 @@ def causes(report: dict, name: str, function: str, key: str = "count") -> Counte
 
 
 def region(report: dict, name: str) -> dict:
-    rows = report["tables"]["residency"]
-    (row,) = [
-        row for row in rows if (row["name"], row["address"], row["permissions"]) == (name, REGION, "rw-p")
-    ]
-    return row
+    """A spinner is read now with one protection and now with another, and each has its row."""
+    rows = [row for row in report["tables"]["residency"] if (row["name"], row["address"]) == (name, REGION)]
+    return max(rows, key=lambda row: row["working_set_bytes"] or 0)
 
 
 def findings(report: dict, kind: str) -> list[dict]:

@@ -40,11 +40,12 @@ def on_cpu(cpu: int, faults: int) -> str:
 
 @pytest.mark.parametrize("engine", ["bpf", "perf", "procfs"])
 def test_faults_are_within_one_percent_of_wait4(guest, engine):
-    work = "for i in $(seq 20); do fault_rounds 500 1 & done; wait"
+    """The totals include the hundred or so faults of wait4_report itself."""
+    work = "for i in $(seq 20); do fault_rounds 1500 1 & done; wait"
     report, truth = guest.run(f"""
         {STAT} --engine {engine} -- wait4_report truth sh -c '{work}' | tr -d '\\n'
         echo; cat truth""").json_lines
-    assert truth["minor_faults"] > 20 * 500
+    assert truth["minor_faults"] > 20 * 1500
     assert report["totals"]["minor_faults"] == pytest.approx(truth["minor_faults"], rel=0.01)
 
 
