@@ -11,11 +11,14 @@ const char *const GROUPING_NAMES[GROUPING_COUNT] = {"process", "thread", "name",
 static const struct {
     bool (*add)(struct analysis *analysis);
     const char *tables; /* each after a space */
+    bool has_alerts;
 } VIEWS[] = {
     {view_totals, " totals run machine lost"},
     {view_faults,
      " fault_sites fault_mappings fault_causes fault_threads fault_histogram fault_timeline fault_grid"
      " fault_events page_orders"},
+    {view_heap,
+     " heap_sites heap_peak heap_left heap_leaks heap_gap heap_processes heap_timeline heap_lifetimes", true},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
     {view_timeline, " timeline"},
@@ -50,6 +53,19 @@ bool analysis_wants(const struct analysis *analysis, const char *table)
 {
     const struct view_options *options = analysis->options;
     return options->table ? !strcmp(options->table, table) : options->every_table;
+}
+
+struct table *analysis_add_query(struct analysis *analysis, struct table model, const struct column *columns,
+                                 size_t count, const char *sql, const char *word)
+{
+    struct table *table = report_add_table(analysis->report, model.name, model.title);
+    *table = model;
+    table_add_columns(table, columns, count);
+    AUTO(query) query = QUERY(analysis->recording, sql, PERIOD(analysis), AS_TEXT(word));
+    while (query_next(query))
+        for (int column = 0; column < (int)count; column++)
+            table_add_cell(table, query_cell(query, column));
+    return table;
 }
 
 static void add_facts(struct recording *recording, struct table *table)
@@ -159,7 +175,7 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     add_notes(&analysis);
     bool fine = true;
     for (size_t i = 0; fine && !options->remarks_only && i < COUNT_OF(VIEWS); i++)
-        fine = VIEWS[i].add(&analysis);
+        fine = (options->alerts_only && !VIEWS[i].has_alerts) || VIEWS[i].add(&analysis);
     report->title = make_title(&analysis);
     stacks_free(analysis.stacks);
     return recording_check(recording) && fine ? TAKE(report) : NULL;

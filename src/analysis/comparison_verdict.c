@@ -22,6 +22,11 @@ static const struct {
     {"page_faults", 16},
     {"instructions", 1e4},
     {"peak_rss_bytes", MIB},
+    {"heap_allocations", 16},
+    {"heap_frees", 16},
+    {"heap_allocated_bytes", 4 * KIB},
+    {"heap_peak_bytes", 64 * KIB},
+    {"heap_live_bytes", 4 * KIB},
 };
 static const double SIMULATED_SLACK = 16;
 

@@ -31,6 +31,11 @@ static bool has_fault_stacks(const struct report *report)
     return total(report, "timed_faults") > 0;
 }
 
+static bool has_heap_stacks(const struct report *report)
+{
+    return total(report, "heap_allocations") > 0;
+}
+
 static bool could_simulate(const struct report *report)
 {
     return report->command && has_source(report, "l1d_load_misses", SOURCE_UNAVAILABLE) &&
@@ -49,6 +54,7 @@ static const struct {
     const char *purpose, *command;
 } STEPS[] = {
     {has_fault_stacks, "a flame graph and a heat map", "sudo memgazer faults -o report.html"},
+    {has_heap_stacks, "flame graphs and the heap over time", "memgazer heap -o report.html"},
     {faults_may_matter, "the lines that cause these faults", "sudo memgazer faults"},
     {could_simulate, "cache and TLB misses", "memgazer stat --simulate"},
     {has_measured_misses, "the spread from run to run", "memgazer stat -r 10"},

@@ -57,18 +57,6 @@ static const char MAPPING_ROWS[] =
     "1.0 * huge_bytes / resident_bytes, working_set_bytes, address, r.id FROM residency r "
     "JOIN processes p ON p.id = process_id ORDER BY resident_bytes + swap_bytes DESC, r.id";
 
-static struct table *add_series(struct analysis *analysis, const char *name, const char *title,
-                                const struct column *columns, int count, const char *sql)
-{
-    struct table *table = report_add_table(analysis->report, name, title);
-    table_add_columns(table, columns, count);
-    AUTO(query) query = QUERY(analysis->recording, sql, PERIOD(analysis));
-    while (query_next(query))
-        for (int column = 0; column < count; column++)
-            table_add_cell(table, query_cell(query, column));
-    return table;
-}
-
 /* Returns an array of the nodes. */
 static int64_t *add_node_columns(struct recording *recording, struct table *table)
 {
@@ -156,8 +144,9 @@ bool view_residency(struct analysis *analysis)
     /* Every recording has the memory of its processes, but other commands show it only when asked. */
     const struct view_options *options = analysis->options;
     if ((collected || options->table || options->illustrated) && analysis_wants(analysis, "memory")) {
-        struct table *memory = add_series(analysis, "memory", "Resident memory", MEMORY_COLUMNS,
-                                          COUNT_OF(MEMORY_COLUMNS), MEMORY_ROWS);
+        struct table *memory =
+            analysis_add_query(analysis, (struct table){"memory", "Resident memory"}, MEMORY_COLUMNS,
+                               COUNT_OF(MEMORY_COLUMNS), MEMORY_ROWS, NULL);
         memory->hidden_in_text = true;
         memory->charts = MEMORY_CHARTS;
     }
@@ -169,8 +158,8 @@ bool view_residency(struct analysis *analysis)
         find_remote_memory(analysis);
     }
     if (working_set.integer)
-        add_series(analysis, "working_set", "Working set", WORKING_SET_COLUMNS, COUNT_OF(WORKING_SET_COLUMNS),
-                   WORKING_SET_ROWS)
+        analysis_add_query(analysis, (struct table){"working_set", "Working set"}, WORKING_SET_COLUMNS,
+                           COUNT_OF(WORKING_SET_COLUMNS), WORKING_SET_ROWS, NULL)
             ->charts = WORKING_SET_CHARTS;
     return true;
 }

@@ -19,9 +19,14 @@ struct analysis {
 /* Whether a table that text hides is worth making. */
 bool analysis_wants(const struct analysis *analysis, const char *table);
 
+/* Adds a table like `model`, with the rows of a query whose parameters are the period and `word`. */
+struct table *analysis_add_query(struct analysis *analysis, struct table model, const struct column *columns,
+                                 size_t count, const char *sql, const char *word);
+
 /* Each does nothing if the recording lacks its data. */
 bool view_totals(struct analysis *analysis);
 bool view_faults(struct analysis *analysis);
+bool view_heap(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);
 bool view_source_lines(struct analysis *analysis);

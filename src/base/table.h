@@ -41,7 +41,8 @@ struct column {
     bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
     bool has_bar;       /* text draws each cell's share of the column's sum, or a share itself */
     bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
-    bool is_heading;    /* text puts it on a line of its own, above each stretch of rows that share it */
+    const char *sample_type; /* a weight's name in pprof, if not its own; a constant */
+    bool is_heading;         /* text puts it on a line of its own, above each stretch of rows that share it */
 };
 
 struct table {

@@ -21,6 +21,7 @@ static const struct {
     [COLLECT_COUNTERS] = {"counters", plan_add_counters},
     [COLLECT_SIMULATE] = {"simulate", plan_add_counters},
     {"faults", plan_add_faults, plan_has_fault_flags},
+    {"heap", plan_add_heap, plan_has_heap_flags},
 };
 enum { CHOICE_COUNT = COUNT_OF(CHOICES) };
 
@@ -92,6 +93,8 @@ static char *name_choices(int key, const char *text, void *input)
 static const struct argp_child CHILDREN[] = {
     {&COUNTER_ARGP, 0, "What to count:", 1},
     {&FAULT_ARGP, 0, "With --collect faults:", 2},
+    {&HEAP_ARGP, 0, "With --collect heap:", 3},
+    {&STACK_ARGP, 0, "With stacks:", 4},
     {0},
 };
 

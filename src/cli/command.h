@@ -33,5 +33,5 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_failed(bool launches_command);
 
 extern const struct command STAT_COMMAND, FAULTS_COMMAND, RECORD_COMMAND, REPORT_COMMAND;
-extern const struct command COMPARE_COMMAND;
+extern const struct command HEAP_COMMAND, COMPARE_COMMAND;
 extern const struct command WORKLOAD_COMMAND, DEMO_COMMAND, DOCTOR_COMMAND;

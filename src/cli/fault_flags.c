@@ -2,15 +2,13 @@
 
 #include "run/run.h"
 
-enum { OPTION_EACH = 0x100, OPTION_PAGES, OPTION_WORKING_SET, OPTION_NO_SOURCE, OPTION_DEBUGINFOD };
+enum { OPTION_EACH = 0x100, OPTION_PAGES, OPTION_WORKING_SET };
 
 static const struct argp_option OPTIONS[] = {
     {"each", OPTION_EACH, NULL, 0, "List single faults, with time, address and latency"},
     {"pages", OPTION_PAGES, NULL, 0, "Count page allocations and frees by order (each fault costs more)"},
     {"working-set", OPTION_WORKING_SET, NULL, 0,
      "Measure the memory used in each interval (clears accessed bits)"},
-    {"no-source", OPTION_NO_SOURCE, NULL, 0, "Keep no source lines in the recording or the HTML report"},
-    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Fetch missing symbols from the servers in DEBUGINFOD_URLS"},
     {0},
 };
 
@@ -20,9 +18,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     settings->each_fault |= key == OPTION_EACH;
     settings->page_orders |= key == OPTION_PAGES;
     settings->working_set |= key == OPTION_WORKING_SET;
-    settings->no_source |= key == OPTION_NO_SOURCE;
-    settings->debuginfod |= key == OPTION_DEBUGINFOD;
-    return key >= OPTION_EACH && key <= OPTION_DEBUGINFOD ? 0 : ARGP_ERR_UNKNOWN;
+    return key >= OPTION_EACH && key <= OPTION_WORKING_SET ? 0 : ARGP_ERR_UNKNOWN;
 }
 
 const struct argp FAULT_ARGP = {OPTIONS, parse_option};
@@ -30,6 +26,7 @@ const struct argp FAULT_ARGP = {OPTIONS, parse_option};
 void plan_add_faults(struct run_plan *plan)
 {
     plan_add(plan, &COUNTERS_COLLECTOR);
+    plan_add(plan, &STACKS_COLLECTOR);
     plan_add(plan, &MAPS_COLLECTOR);
     plan_add(plan, &FAULTS_COLLECTOR);
     plan_add(plan, &RESIDENCY_COLLECTOR);
@@ -38,5 +35,5 @@ void plan_add_faults(struct run_plan *plan)
 bool plan_has_fault_flags(const struct run_plan *plan)
 {
     const struct collect_settings *settings = &plan->settings;
-    return settings->each_fault || settings->page_orders || settings->working_set || settings->debuginfod;
+    return settings->each_fault || settings->page_orders || settings->working_set;
 }

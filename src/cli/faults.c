@@ -11,12 +11,14 @@ static const struct argp ARGP = {
            "  memgazer faults -- python3 train.py\n"
            "  memgazer faults -p 4242 -d 10s --frames 0\n"
            "  memgazer faults -o faults.folded -- ./a.out",
-    .children = (const struct argp_child[]){{&MEASURE_ARGP}, {&FAULT_ARGP, 0, "What to record:", 3}, {0}},
+    .children =
+        (const struct argp_child[]){
+            {&MEASURE_ARGP}, {&FAULT_ARGP, 0, "What to record:", 3}, {&STACK_ARGP, 0, NULL, 3}, {0}},
 };
 
 static int faults_main(int argc, char **argv)
 {
-    struct measurement measurement = {.plan.settings.no_events = true};
+    struct measurement measurement = {.plan.settings.no_events = true, .has_stack_flags = true};
     command_parse(&ARGP, argc, argv, &measurement);
     plan_add_faults(&measurement.plan);
     return measure(&measurement);

@@ -1,5 +1,6 @@
 #include "cli/measure.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -73,7 +74,8 @@ error_t measure_with_plan_flags(int key, char *argument, struct argp_state *stat
     struct measurement *measurement = state->input;
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = measurement;
-        state->child_inputs[1] = &measurement->plan;
+        for (int i = 1; i <= 1 + measurement->has_stack_flags; i++)
+            state->child_inputs[i] = &measurement->plan;
     }
     return ARGP_ERR_UNKNOWN;
 }
@@ -83,10 +85,29 @@ static bool show_newest_interval(struct recording *recording, void *display)
     return display_interval(display, recording, analysis_last_interval(recording));
 }
 
-static bool show_progress(struct recording *recording, void *plan)
+static bool plan_has_alerts(const struct run_plan *plan)
 {
-    progress_show(analysis_last_interval(recording) * NS_PER_S, ((const struct run_plan *)plan)->duration_ns,
-                  "measuring; Ctrl-C ends it early");
+    for (const struct collector *const *collector = plan->collectors; *collector; collector++)
+        if ((*collector)->has_alerts)
+            return true;
+    return false;
+}
+
+static bool show_news(struct recording *recording, void *self)
+{
+    const struct run_plan *plan = self;
+    int64_t interval = analysis_last_interval(recording);
+    AUTO(report)
+    report = analyse(recording, &(struct view_options){.interval = interval, .alerts_only = true});
+    if (!report)
+        return false;
+    /* At the end, the report says it. */
+    bool is_running = table_get(report->run, 0, "ended_by").type == CELL_NULL;
+    ARRAY_EACH(finding, is_running ? report->findings : NULL) {
+        command_say("%s: %s", finding->id, finding->text);
+    }
+    if (!plan->target.command && plan->duration_ns)
+        progress_show(interval * NS_PER_S, plan->duration_ns, "measuring; Ctrl-C ends it early");
     return true;
 }
 
@@ -106,12 +127,12 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
     if (display->each_interval) {
         plan->on_interval = show_newest_interval;
         plan->data = display;
-    } else if (!plan->target.command && plan->duration_ns) {
-        plan->on_interval = show_progress;
+    } else if (plan_has_alerts(plan) || (!plan->target.command && plan->duration_ns)) {
+        plan->on_interval = show_news;
         plan->data = plan;
-    } else if (!plan->target.command && isatty(STDERR_FILENO)) {
-        command_say("measuring; Ctrl-C ends the run and shows the report");
     }
+    if (!display->each_interval && !plan->target.command && !plan->duration_ns && isatty(STDERR_FILENO))
+        command_say("measuring; Ctrl-C ends the run and shows the report");
     bool ran = repeat_execute(plan, measurement->repetition, recording, outcome);
     progress_clear();
     return ran && display_summary(display, recording);

@@ -23,13 +23,14 @@ struct measurement {
     struct run_plan plan;
     struct display display;
     struct repetition repetition;
-    const char *save; /* where to keep the recording, or NULL */
+    bool has_stack_flags; /* the command's third child is STACK_ARGP */
+    const char *save;     /* where to keep the recording, or NULL */
 };
 
 /* A child parser with the target flags, the display's and --save. The input is a struct measurement. */
 extern const struct argp MEASURE_ARGP;
 
-/* The parser of a command whose children are MEASURE_ARGP and one that takes the plan. */
+/* The parser of a command whose children are MEASURE_ARGP and one or two that take the plan. */
 error_t measure_with_plan_flags(int key, char *argument, struct argp_state *state);
 
 /* Runs it, reports it and releases it. Returns the exit status. */

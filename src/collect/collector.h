@@ -19,6 +19,7 @@ struct collect_settings {
     bool no_perf;     /* open no perf events: procfs and wait4 alone */
     bool no_events;   /* the counters are only a frame for other collectors: no PMU, and no page hooks */
     bool page_orders; /* the page hooks all the same, and by order */
+    bool exact_heap;  /* a stack for every block */
     bool each_fault;  /* list faults one by one */
     bool no_source;   /* keep no source lines in the recording */
     bool debuginfod;  /* ask the servers of DEBUGINFOD_URLS for symbols */
@@ -41,8 +42,11 @@ struct collect_context {
     int64_t zero_ns;            /* time zero, likewise */
     struct probes *probes;      /* the BPF object, if a collector uses BPF */
     struct tasks *tasks;        /* the threads that BPF follows, likewise */
+    struct modules *modules;    /* the files of their code, if the stacks collector runs */
+    struct stack_store *stacks; /* likewise */
     struct maps *maps;          /* their address spaces and stacks, if the maps collector runs */
     const char *bpf_failure;    /* why BPF is not in use, if it was tried */
+    int64_t poll_ns;            /* a collector lowers it to be polled sooner; each poll starts it afresh */
     bool target_gone;           /* a collector sets it to end the run */
 };
 
@@ -55,6 +59,7 @@ struct command_end {
 struct collector {
     const char *name;
     bool uses_bpf;
+    bool has_alerts; /* its rows can make findings that should be told while the run goes on */
     const struct collector *without_bpf; /* what stands in for it where BPF is refused, or NULL */
     /* Before the command's process exists. Returns the state that the other hooks get, or NULL. */
     void *(*create)(struct collect_context *context);
@@ -80,5 +85,7 @@ struct collector {
 
 extern const struct collector TASKS_COLLECTOR, COUNTERS_COLLECTOR, INHERIT_COLLECTOR, SIMULATE_COLLECTOR;
 extern const struct collector RESIDENCY_COLLECTOR;
-/* The second needs the first before it. */
-extern const struct collector MAPS_COLLECTOR, FAULTS_COLLECTOR;
+/* Each needs those before it. */
+extern const struct collector STACKS_COLLECTOR, MAPS_COLLECTOR, FAULTS_COLLECTOR;
+/* It needs the stacks collector. */
+extern const struct collector HEAP_SHIM_COLLECTOR;

@@ -1,8 +1,11 @@
 sources += files('checks.c')
 
+subdir('channel')
 subdir('counters')
 subdir('faults')
+subdir('heap')
 subdir('inherit')
+subdir('ledger')
 subdir('maps')
 subdir('probes')
 subdir('residency')

@@ -4,6 +4,8 @@ sources += files(
   'kernel_avx2.c',
   'kernel_neon.c',
   'kernel_scalar.c',
+  'leaks.c',
+  'ledger.c',
   'prefetcher.c',
   'statistics.c',
 )

@@ -219,3 +219,87 @@ CREATE TABLE page_counts (
     frees INTEGER NOT NULL,
     PRIMARY KEY (interval_id, page_order)
 ) WITHOUT ROWID;
+
+CREATE TABLE ledgers (
+    id INTEGER PRIMARY KEY,
+    space TEXT NOT NULL,
+    device INTEGER,
+    pid INTEGER NOT NULL,
+    name TEXT,
+    allocator TEXT,
+    start_ns INTEGER NOT NULL,
+    end_ns INTEGER,
+    peak_bytes INTEGER NOT NULL,
+    peak_ns INTEGER,
+    is_sampled INTEGER NOT NULL
+);
+
+CREATE TABLE ledger_totals (
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    allocations INTEGER NOT NULL,
+    allocated_bytes INTEGER NOT NULL,
+    frees INTEGER NOT NULL,
+    unknown_frees INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    high_bytes INTEGER NOT NULL,
+    PRIMARY KEY (ledger_id, interval_id)
+) WITHOUT ROWID;
+
+CREATE TABLE ledger_sites (
+    id INTEGER PRIMARY KEY,
+    ledger_id INTEGER NOT NULL,
+    stack_id INTEGER,
+    kind TEXT NOT NULL,
+    peak_bytes INTEGER NOT NULL
+);
+
+CREATE TABLE ledger_counts (
+    interval_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    allocations REAL NOT NULL,
+    allocated_bytes INTEGER NOT NULL,
+    live_blocks REAL NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    frees REAL NOT NULL,
+    short_lived REAL NOT NULL,
+    lifetime_ns REAL NOT NULL,
+    longest_life_ns INTEGER NOT NULL,
+    regrowths REAL NOT NULL,
+    grown_bytes REAL NOT NULL,
+    carried_bytes REAL NOT NULL,
+    moved_bytes REAL NOT NULL,
+    PRIMARY KEY (interval_id, site_id)
+) WITHOUT ROWID;
+
+CREATE TABLE ledger_lifetimes (
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    low_ns INTEGER NOT NULL,
+    count REAL NOT NULL,
+    PRIMARY KEY (interval_id, ledger_id, low_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE ledger_leaks (
+    interval_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    is_new INTEGER NOT NULL,
+    probability REAL NOT NULL,
+    bytes_per_second REAL NOT NULL,
+    grown_bytes INTEGER NOT NULL,
+    span_ns INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, site_id)
+) WITHOUT ROWID;
+
+CREATE TABLE heap_levels (
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    resident_bytes INTEGER,
+    untouched_bytes INTEGER,
+    held_bytes INTEGER,
+    other_bytes INTEGER,
+    PRIMARY KEY (interval_id, ledger_id, time_ns)
+) WITHOUT ROWID;

@@ -186,6 +186,11 @@ static void put_sample(struct encoder *encoder, int row)
     put_message(&encoder->message, PROFILE_SAMPLE, sample);
 }
 
+static const char *sample_type(const struct column *column)
+{
+    return column->sample_type ? column->sample_type : column->name;
+}
+
 static void put_sample_types(struct encoder *encoder)
 {
     const struct column *columns = encoder->profile->table->columns;
@@ -196,12 +201,12 @@ static void put_sample_types(struct encoder *encoder)
                                 : unit == UNIT_SHARE ? "millionths"
                                                      : "count";
         AUTO_ARRAY uint8_t *type = NULL;
-        put_number(&type, TYPE_NAME, string_index(encoder, columns[*column].name));
+        put_number(&type, TYPE_NAME, string_index(encoder, sample_type(&columns[*column])));
         put_number(&type, TYPE_UNIT, string_index(encoder, unit_text));
         put_message(&encoder->message, PROFILE_SAMPLE_TYPE, type);
     }
     put_number(&encoder->message, PROFILE_DEFAULT_TYPE,
-               string_index(encoder, columns[encoder->profile->chosen].name));
+               string_index(encoder, sample_type(&columns[encoder->profile->chosen])));
 }
 
 /* pprof takes the first mapping for the program. */

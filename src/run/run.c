@@ -68,7 +68,8 @@ static void wait_a_while(struct run *run)
 {
     int64_t wait_ns = MIN(MIN(run->interval_end_ns, run->deadline_ns), run->kill_at_ns) - clock_now_ns();
     siginfo_t info;
-    struct timespec timeout = {0, MAX(0, MIN(wait_ns, POLL_NS))};
+    struct timespec timeout = {0, MAX(0, MIN(wait_ns, run->collectors.context.poll_ns))};
+    run->collectors.context.poll_ns = POLL_NS;
     if (sigtimedwait(&run->awaited, &info, &timeout) > 0 && info.si_signo != SIGCHLD)
         take_signal(run, &info);
     launch_reap_orphans(&run->launch);

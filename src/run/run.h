@@ -7,7 +7,7 @@ enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF, ENGINE_PROCFS, ENGINE_COUNT 
 
 extern const char *const ENGINE_NAMES[ENGINE_COUNT];
 
-enum { RUN_COLLECTORS_MAX = 8 };
+enum { RUN_COLLECTORS_MAX = 16 };
 
 struct run_plan {
     struct target target;

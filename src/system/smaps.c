@@ -47,6 +47,8 @@ static void parse_field(char *line, struct smaps_entry *entry)
         entry->resident_bytes += bytes;
     } else if (!strcmp(key, "Swap")) {
         entry->swap_bytes = bytes;
+    } else if (!strcmp(key, "VmFlags")) {
+        entry->is_wiped_on_fork = strstr(line, " wf");
     } else if (!strcmp(key, "Referenced")) {
         entry->referenced_bytes = bytes;
     } else if (!strcmp(key, "AnonHugePages") || strstr(key, "PmdMapped")) {
@@ -137,4 +139,25 @@ int64_t smaps_estimate_resident_bytes(pid_t pid)
     if (!statm || !strtoll(statm, &resident, 10))
         return -1;
     return strtoll(resident, NULL, 10) * getpagesize();
+}
+
+int smaps_open_pages(pid_t pid)
+{
+    AUTO_FREE char *path = system_path("/proc/%d/pagemap", pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int64_t smaps_absent_bytes(int pages_fd, uint64_t start, uint64_t end)
+{
+    const uint64_t page_bytes = getpagesize(), present = UINT64_C(1) << 63;
+    uint64_t entries[2048], absent = 0;
+    for (uint64_t page = (start + page_bytes - 1) / page_bytes, last = end / page_bytes; page < last;) {
+        size_t wanted = last - page < COUNT_OF(entries) ? last - page : COUNT_OF(entries);
+        ssize_t got = pread(pages_fd, entries, wanted * sizeof *entries, (off_t)(page * sizeof *entries));
+        if (got < (ssize_t)sizeof *entries)
+            break;
+        for (size_t i = 0; i < got / sizeof *entries; i++, page++)
+            absent += !(entries[i] & present);
+    }
+    return (int64_t)(absent * page_bytes);
 }

@@ -17,6 +17,7 @@ struct smaps_entry {
     /* Resident and huge take in hugetlb pages, which the kernel lists apart. */
     int64_t resident_bytes, swap_bytes, huge_bytes;
     int64_t referenced_bytes; /* -1 where the kernel does not keep track */
+    bool is_wiped_on_fork;
     struct node_bytes *nodes; /* array, filled by smaps_add_nodes */
 };
 
@@ -27,6 +28,11 @@ bool smaps_add_nodes(pid_t pid, struct smaps_entry *entries);
 void smaps_release(struct smaps_entry **entries);
 
 #define AUTO_SMAPS __attribute__((cleanup(smaps_release)))
+
+/* Opens the process's page map for smaps_absent_bytes, or gives -1. */
+int smaps_open_pages(pid_t pid);
+/* How much of the whole pages in the range is not resident: never touched, or swapped out. */
+int64_t smaps_absent_bytes(int pages_fd, uint64_t start, uint64_t end);
 
 /* Marks all pages as not referenced. The kernel's reclaim goes by the same marks. */
 bool smaps_clear_referenced(pid_t pid);

@@ -56,7 +56,7 @@ static char *path_of(const struct map_record *record)
     return path ? path : xstrdup("/");
 }
 
-static struct mapped_file identity_of(const struct map_record *record, const char *path)
+struct mapped_file files_identity(const struct map_record *record, const char *path)
 {
     uint64_t device =
         makedev(record->device >> KERNEL_MINOR_BITS, record->device & ((1 << KERNEL_MINOR_BITS) - 1));
@@ -85,7 +85,7 @@ void files_hold(struct files *files, struct map_record *record)
     key.size = record->file_size;
     if (!memcmp(held, &key, sizeof key))
         return;
-    struct mapped_file identity = identity_of(record, path);
+    struct mapped_file identity = files_identity(record, path);
     if ((record->fd = module_open_file(record->pid, &identity)) >= 0)
         *held = key;
 }
@@ -103,7 +103,7 @@ struct file *files_add(struct files *files, const struct map_record *record)
         hmput(files->known, key, file);
     }
     if (is_code(record)) {
-        struct mapped_file identity = identity_of(record, path);
+        struct mapped_file identity = files_identity(record, path);
         file->module = modules_add(files->modules, record->pid, &identity, record->fd);
         /* Some JITs, such as .NET's, map a memfd twice: once to write and once to run. */
         if (!strncmp(path, "/memfd:", strlen("/memfd:")) && !module_is_elf(file->module))

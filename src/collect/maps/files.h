@@ -13,5 +13,6 @@ void files_hold(struct files *files, struct map_record *record);
 /* Takes the record's descriptor. NULL if the record is not of a file. */
 struct file *files_add(struct files *files, const struct map_record *record);
 
+struct mapped_file files_identity(const struct map_record *record, const char *path);
 /* Calls `visit` with a record for each mapping that /proc/PID/maps shows, as if made at time 0. */
 void files_list_mappings(int pid, void (*visit)(void *data, const struct map_record *record), void *data);

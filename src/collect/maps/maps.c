@@ -1,12 +1,10 @@
 #include "collect/maps/maps.h"
 
 #include "base/array.h"
-#include "base/error.h"
 #include "collect/collector.h"
 #include "collect/maps/files.h"
 #include "collect/probes/object.h"
 #include "collect/probes/probes.h"
-#include "collect/stacks/hot_source.h"
 #include "collect/stacks/shared.h"
 #include "collect/stacks/store.h"
 #include "collect/tasks/tasks.h"
@@ -46,16 +44,11 @@ row_id maps_stack_at(struct maps *maps, uint64_t site)
 
 static void *create(struct collect_context *context)
 {
-#if !defined(__x86_64__) && !defined(__aarch64__)
-    return fail_null("memgazer takes stacks only on x86-64 and arm64");
-#endif
-    if (context->settings->debuginfod && !debuginfod_check())
-        return NULL;
     struct maps *maps = context->maps = NEW(maps);
     maps->context = context;
-    maps->modules = modules_create(context->settings->debuginfod);
+    maps->modules = context->modules;
     maps->files = files_create(maps->modules);
-    maps->store = stack_store_create(context->recording);
+    maps->store = context->stacks;
     return maps;
 }
 
@@ -67,9 +60,7 @@ static void destroy(void *self)
     hmfree(maps->spaces);
     hmfree(maps->sites);
     hmfree(maps->older_sites);
-    stack_store_free(maps->store);
     files_free(maps->files);
-    modules_free(maps->modules);
     free(TAKE(maps->context->maps));
 }
 
@@ -180,21 +171,11 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
     return true;
 }
 
-static bool complete_interval(void *self, bool last)
-{
-    struct maps *maps = self;
-    stack_store_name_places(maps->store);
-    if (last && !maps->context->settings->no_source)
-        hot_source_store(maps->context->recording, maps->store);
-    return true;
-}
-
 const struct collector MAPS_COLLECTOR = {
     .name = "maps",
     .uses_bpf = true,
     .create = create,
     .configure = configure,
     .end_interval = end_interval,
-    .complete_interval = complete_interval,
     .destroy = destroy,
 };

@@ -15,12 +15,16 @@ enum { FILES_MAX = 256, LINES_MAX = 4000, LINE_BYTES_MAX = 240 };
     "SELECT * FROM (SELECT " stack " AS stack, row_number() OVER (ORDER BY sum(" weight ") DESC) AS rank "   \
     "FROM " rows " WHERE " stack " GROUP BY 1 ORDER BY 2 LIMIT ?1)"
 #define AND " UNION ALL "
+#define LEDGER_COUNTS "ledger_counts JOIN ledger_sites s ON s.id = site_id"
 // clang-format off
 static const char HOT[] = "SELECT stack FROM ("
     HEAVIEST("count", "fault_counts", "stack_id") AND
     HEAVIEST("total_ns", "fault_counts", "stack_id") AND
     HEAVIEST("count * is_major", "fault_counts", "stack_id") AND
-    HEAVIEST("count", "fault_counts JOIN regions r ON r.id = region_id", "r.stack_id")
+    HEAVIEST("count", "fault_counts JOIN regions r ON r.id = region_id", "r.stack_id") AND
+    HEAVIEST("allocated_bytes", LEDGER_COUNTS, "stack_id") AND
+    HEAVIEST("allocations", LEDGER_COUNTS, "stack_id") AND
+    HEAVIEST("peak_bytes", "ledger_sites", "stack_id")
     ") GROUP BY stack ORDER BY min(rank)";
 // clang-format on
 

@@ -1,1 +1,1 @@
-sources += files('hot_source.c', 'store.c')
+sources += files('hot_source.c', 'stacks.c', 'store.c')

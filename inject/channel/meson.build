@@ -1,0 +1,1 @@
+channel_sources = files('channel.c', 'frame_rule.c', 'objects.c', 'stack.c')

@@ -1,0 +1,210 @@
+#include "channel/stack.h"
+
+#include "channel/frame_rule.h"
+#include "channel/objects.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { RULE_BITS = 13, SENT_BITS = 15, SEGMENT_BITS = 9 };
+enum { PAGE = 4096, NEAR_BYTES = 64 * PAGE, FRAME_BYTES_MAX = 8 << 20, WORD = sizeof(uint64_t) };
+
+/* Threads share these without a lock. An entry may be lost or replaced, which costs only time. */
+static struct caches {
+    struct {
+        uint64_t check, rule; /* the address is their exclusive or, so a torn entry does not match */
+    } rules[1 << RULE_BITS];
+    uint64_t sent_stacks[1 << SENT_BITS];
+    uint64_t sent_segments[1 << SEGMENT_BITS];
+} * caches;
+
+/* The part of this thread's stack that is known to be readable. */
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+    uint64_t low, high;
+} readable;
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+
+static const uint64_t MIXER = 0x9e3779b97f4a7c15;
+
+static unsigned place_of(uint64_t key, unsigned bits)
+{
+    return key * MIXER >> (64 - bits);
+}
+
+bool stack_set_up(void)
+{
+    objects_set_up();
+    return (caches = channel_private_memory(sizeof *caches));
+}
+
+void stack_forget_code(void)
+{
+    uint64_t *words = (uint64_t *)caches;
+    for (size_t i = 0; caches && i < sizeof *caches / WORD; i++)
+        if (LOAD(words[i]))
+            STORE(words[i], 0);
+}
+
+/* The kernel copies the set before it finds the request invalid. */
+static bool is_readable(uint64_t address)
+{
+    return address && (syscall(SYS_rt_sigprocmask, -1, address, NULL, WORD) == 0 || errno != EFAULT);
+}
+
+static void start_reading(uint64_t sp)
+{
+    if (sp - readable.low < readable.high - readable.low)
+        return;
+    uint64_t page = sp / PAGE * PAGE;
+    while (readable.low > page && readable.low - page <= NEAR_BYTES && is_readable(readable.low - PAGE))
+        readable.low -= PAGE;
+    if (readable.low != page || readable.high <= page) {
+        readable.low = page;
+        readable.high = page + PAGE;
+    }
+}
+
+static __attribute__((noinline)) bool extend_readable(uint64_t address)
+{
+    if (address < readable.low || address - readable.low > readable.high - readable.low + FRAME_BYTES_MAX)
+        return false;
+    for (; readable.high < address + WORD; readable.high += PAGE)
+        if (!is_readable(readable.high))
+            return false;
+    return true;
+}
+
+static inline bool read_word(uint64_t address, uint64_t *word)
+{
+    if (address - readable.low > readable.high - readable.low - WORD && !extend_readable(address))
+        return false;
+    memcpy(word, (const void *)address, WORD);
+    return true;
+}
+
+/* Code that has no rules, such as a JIT's, is crossed by frame pointer. Without a ring it announces nothing:
+ * a thread that has a record open must not wait for room. */
+static __attribute__((noinline)) struct frame_rule learn_rule(struct channel_ring *ring, uint64_t address)
+{
+    const struct frame_rule by_frame_pointer = {FRAME_FROM_FP, 2 * WORD, -2 * WORD, -WORD};
+    struct object object;
+    const Elf64_Phdr *code = object_find(address, &object) ? object_segment(&object, PT_LOAD, address) : NULL;
+    if (!code)
+        return by_frame_pointer;
+    uint64_t start = object.bias + code->p_vaddr,
+             *sent = &caches->sent_segments[place_of(start, SEGMENT_BITS)];
+    if (ring && LOAD(*sent) != start && object_announce(ring, &object, code))
+        STORE(*sent, start);
+    const Elf64_Phdr *index = object_segment(&object, PT_GNU_EH_FRAME, 0);
+    struct frame_rule rule = {FRAME_UNKNOWN};
+    if (index)
+        rule = frame_rule_find((const uint8_t *)(object.bias + index->p_vaddr), address);
+    return rule.kind == FRAME_UNKNOWN ? by_frame_pointer : rule;
+}
+
+static inline struct frame_rule rule_at(struct channel_ring *ring, uint64_t address)
+{
+    union {
+        struct frame_rule rule;
+        uint64_t word;
+    } found;
+    typeof(&caches->rules[0]) entry = &caches->rules[(address ^ address >> RULE_BITS) % (1 << RULE_BITS)];
+    found.word = LOAD(entry->rule);
+    if ((LOAD(entry->check) ^ found.word) != address) {
+        found.rule = learn_rule(ring, address);
+        STORE(entry->rule, found.word);
+        STORE(entry->check, found.word ^ address);
+    }
+    return found.rule;
+}
+
+/* The interrupted instruction has not run, so 1 is added to make it look like a return address. */
+static __attribute__((noinline)) struct caller leave_signal_frame(uint64_t sp)
+{
+#ifdef __x86_64__
+    const greg_t *saved = ((const ucontext_t *)sp)->uc_mcontext.gregs;
+    const void *ip = &saved[REG_RIP], *old_sp = &saved[REG_RSP], *fp = &saved[REG_RBP];
+#else
+    const mcontext_t *saved = &((const ucontext_t *)(sp + sizeof(siginfo_t)))->uc_mcontext;
+    const void *ip = &saved->pc, *old_sp = &saved->sp, *fp = &saved->regs[29];
+#endif
+    struct caller frame;
+    if (!read_word((uint64_t)ip, &frame.ip) || !read_word((uint64_t)old_sp, &frame.sp) ||
+        !read_word((uint64_t)fp, &frame.fp) || !is_readable(frame.sp))
+        return (struct caller){0};
+    start_reading(frame.sp); /* the handler may have had a stack of its own */
+    frame.ip++;
+    return frame;
+}
+
+static inline bool step(struct frame_rule rule, struct caller *frame)
+{
+    uint64_t address = (rule.kind == FRAME_FROM_SP ? frame->sp : frame->fp) + rule.offset;
+    if (__builtin_expect(rule.kind > FRAME_FROM_FP, 0)) {
+        if (rule.kind == FRAME_SIGNAL)
+            return (*frame = leave_signal_frame(frame->sp)).ip;
+        if (!read_word(address, &address) || !read_word(frame->fp, &frame->fp))
+            return false;
+    }
+    if (address <= frame->sp || !read_word(address + rule.return_offset, &frame->ip) ||
+        (rule.fp_offset && !read_word(address + rule.fp_offset, &frame->fp)))
+        return false;
+    frame->sp = address;
+    return true;
+}
+
+struct walked {
+    uint64_t hash;
+    unsigned depth;
+    bool is_complete;
+};
+
+/* With an entry, it writes the addresses there. */
+static inline __attribute__((always_inline)) struct walked
+walk(struct channel_ring *ring, struct caller frame, const struct channel_entry *entry, unsigned limit)
+{
+    const uint64_t unsigned_bits = (UINT64_C(1) << 48) - 1; /* arm64 may sign return addresses */
+    struct walked walked = {0};
+    start_reading(frame.sp);
+    while (walked.depth < limit && (frame.ip & unsigned_bits) > PAGE) {
+        uint64_t address = (frame.ip & unsigned_bits) - 1;
+        if (entry)
+            channel_put(entry, sizeof(struct channel_stack) / WORD + walked.depth, address);
+        walked.depth++;
+        walked.hash = ((walked.hash << 29 | walked.hash >> 35) ^ address) * MIXER;
+        struct frame_rule rule = rule_at(entry ? NULL : ring, address);
+        if ((walked.is_complete = rule.kind == FRAME_OUTERMOST) || !step(rule, &frame))
+            break;
+    }
+    return walked;
+}
+
+/* It walks again, so that the program's stack need not have room for the addresses. */
+static bool send_stack(struct channel_ring *ring, const struct caller *caller, struct walked walked)
+{
+    struct channel_entry entry;
+    unsigned first = sizeof(struct channel_stack) / WORD;
+    if (!channel_reserve(&entry, ring, first + walked.depth))
+        return false;
+    for (unsigned i = walk(ring, *caller, &entry, walked.depth).depth; i < walked.depth; i++)
+        channel_put(&entry, first + i, 0);
+    channel_put(&entry, offsetof(struct channel_stack, hash) / WORD, walked.hash);
+    channel_put(&entry, offsetof(struct channel_stack, is_complete) / WORD, walked.is_complete);
+    channel_commit(&entry, CHANNEL_STACK);
+    return true;
+}
+
+uint64_t stack_take(struct channel_ring *ring, const struct caller *caller)
+{
+    struct walked walked = walk(ring, *caller, NULL, CHANNEL_STACK_DEPTH);
+    uint64_t *sent = &caches->sent_stacks[walked.hash >> (64 - SENT_BITS)];
+    if (LOAD(*sent) != walked.hash && send_stack(ring, caller, walked))
+        STORE(*sent, walked.hash);
+    return walked.hash;
+}

@@ -1,0 +1,15 @@
+shared_library(
+  'memgazer-heap',
+  channel_sources,
+  files('exec.c', 'malloc.c', 'mmap.c', 'new.c', 'process.c', 'sizes.c', 'tracker.c'),
+  include_directories: [includes, include_directories('..')],
+  dependencies: [cc.find_library('dl'), dependency('libdw').partial_dependency(compile_args: true, includes: true)],
+  # The compiler must not treat these functions as the C library's.
+  c_args: ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-free', '-U_FORTIFY_SOURCE',
+           '-U_FILE_OFFSET_BITS'],
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+  install: true,
+  install_dir: get_option('libexecdir') / 'memgazer',
+)

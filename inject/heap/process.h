@@ -1,0 +1,38 @@
+/* The shim's start in each process, and the functions that it stands in front of. */
+#pragma once
+
+#include "collect/heap/protocol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* All zero again in a forked child. */
+struct process {
+    uint64_t epoch; /* changes with each start, and when memgazer is gone */
+    enum { PROCESS_NEW, PROCESS_STARTING, PROCESS_TRACKED, PROCESS_UNTRACKED } state;
+    struct channel_ring *ring;
+    _Alignas(64) uint64_t sampled_bytes;
+    uint32_t slots_tried;
+};
+
+extern struct process *process;
+extern bool process_is_exact;
+
+/* Whether memgazer listens to this process. The first call in each connects. */
+bool process_start(void);
+void process_stop(void);
+
+/* The next library's function of that name, or NULL. */
+void *process_find_next(const char *name);
+#define NEXT(name)                                                                                           \
+    ({                                                                                                       \
+        static typeof(name) *next_;                                                                          \
+        next_ ? next_ : (next_ = (typeof(name) *)process_find_next(#name));                                  \
+    })
+
+/* Whether the code is in the library that has malloc, and that is not the C library. */
+bool process_is_in_allocator(const void *code);
+/* The shim's own file, or NULL. */
+const char *process_shim_path(void);

@@ -1,0 +1,6 @@
+/* Findings about how the heap is used: churn, and growth by small steps. */
+#pragma once
+
+#include "analysis/ledger_view.h"
+
+void add_heap_findings(struct analysis *analysis, const struct site_sum *sums);

@@ -1,0 +1,280 @@
+#include "analysis/ledger_view.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LEAK_FINDINGS = 5 };
+
+/* The standard library's new is only a way to malloc. */
+static const struct frame *site_stack(struct analysis *analysis, int64_t id)
+{
+    const struct frame *stack = analysis_stack(analysis, id);
+    while (stack && stack->caller && stack->function &&
+           !strncmp(stack->function, "operator new", strlen("operator new")))
+        stack = stack->caller;
+    return stack;
+}
+
+/* Beside max(), SQLite takes bare columns from that row: the site's last. */
+static const char SITES[] =
+    "SELECT stack_id, kind, name, pid, l.id, s.peak_bytes, longest, c.* FROM ("
+    "  SELECT total(allocations), total(frees), total(short_lived), live_blocks, total(lifetime_ns), "
+    "    total(allocated_bytes), live_bytes, total(regrowths), total(grown_bytes), total(carried_bytes), "
+    "    total(moved_bytes), max(interval_id), site_id "
+    "  FROM ledger_counts WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY site_id) c "
+    "JOIN (SELECT site_id, max(longest_life_ns) AS longest FROM ledger_counts WHERE interval_id BETWEEN ?1 "
+    "AND ?2 "
+    "  GROUP BY site_id) USING (site_id) "
+    "JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = ledger_id WHERE space = ?3";
+
+static void add_to_sum(struct site_sum *sum, struct query *row)
+{
+    double *fields[] = {&sum->allocations, &sum->frees,           &sum->short_lived, &sum->live_blocks,
+                        &sum->lifetime_ns, &sum->allocated_bytes, &sum->live_bytes,  &sum->regrowths,
+                        &sum->grown_bytes, &sum->carried_bytes,   &sum->moved_bytes};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] += query_real(row, 7 + (int)i);
+    sum->pid = sum->pid == query_integer(row, 3) ? sum->pid : 0;
+    sum->longest_life_ns = fmax(sum->longest_life_ns, query_real(row, 6));
+    sum->peak_bytes += query_integer(row, 4) == sum->peak_ledger ? query_real(row, 5) : 0;
+}
+
+static int by_bytes(const void *first, const void *second)
+{
+    const struct site_sum *a = first, *b = second;
+    return (a->allocated_bytes < b->allocated_bytes) - (a->allocated_bytes > b->allocated_bytes);
+}
+
+struct word {
+    char *key;
+    int64_t value; /* for a name, the ledger with the highest peak */
+};
+
+static const struct word *keep_word(struct report *report, struct word **words, const char *text)
+{
+    if (shgeti(*words, text) < 0)
+        shput(*words, report_keep(report, xstrdup(text)), 0);
+    return shgetp(*words, text);
+}
+
+static struct word *find_highest_ledgers(struct analysis *analysis, const char *space)
+{
+    struct word *words = NULL;
+    AUTO(query)
+    query =
+        QUERY(analysis->recording,
+              "SELECT name, id, max(peak_bytes) FROM ledgers WHERE space = ? GROUP BY name", AS_TEXT(space));
+    while (query_next(query))
+        shput(words, report_keep(analysis->report, xstrdup(query_text(query, 0))), query_integer(query, 1));
+    return words;
+}
+
+struct site_sum *ledger_sum_sites(struct analysis *analysis, const char *space)
+{
+    struct site_sum *sums = NULL;
+    struct word *words = find_highest_ledgers(analysis, space);
+    struct {
+        struct sum_key {
+            const void *stack, *kind, *name;
+        } key;
+        ptrdiff_t value;
+    } *places = NULL;
+    AUTO(query) query = QUERY(analysis->recording, SITES, PERIOD(analysis), AS_TEXT(space));
+    while (query_next(query)) {
+        struct word name = *keep_word(analysis->report, &words, query_text(query, 2));
+        struct site_sum first = {site_stack(analysis, query_integer(query, 0)),
+                                 keep_word(analysis->report, &words, query_text(query, 1))->key, name.key,
+                                 (int)query_integer(query, 3), .peak_ledger = name.value};
+        struct sum_key key = {first.stack, first.kind, first.name};
+        if (hmgeti(places, key) < 0) {
+            hmput(places, key, arrlen(sums));
+            arrput(sums, first);
+        }
+        add_to_sum(&sums[hmget(places, key)], query);
+    }
+    hmfree(places);
+    shfree(words);
+    if (sums)
+        qsort(sums, arrlenu(sums), sizeof *sums, by_bytes);
+    return sums;
+}
+
+static struct cell whole(double value)
+{
+    return fabs(value) < 0x1p62 ? cell_integer(llround(value)) : cell_null();
+}
+
+static void hide_if_uniform(struct table *table, const char *name)
+{
+    int column = table_find_column(table, name);
+    for (int row = 1; row < table_row_count(table); row++)
+        if (strcmp(table_cell(table, row, column).text, table_cell(table, 0, column).text) != 0)
+            return;
+    table->columns[column].rank = RANK_NEVER;
+}
+
+struct table *ledger_add_sites(struct analysis *analysis, const char *name, const char *title,
+                               const struct site_sum *sums)
+{
+    static const struct column columns[] = {
+        {"allocated_bytes", "allocated", UNIT_BYTES, RANK_ALWAYS, .has_bar = true, .is_weight = true,
+         .sample_type = "alloc_space"},
+        {"allocations", NULL, UNIT_COUNT, RANK_ALWAYS, .is_weight = true, .sample_type = "alloc_objects"},
+        {"peak_bytes", "at the peak", UNIT_BYTES, 2, .is_weight = true, .sample_type = "peak_space"},
+        {"live_bytes", "live at the end", UNIT_BYTES, 2, .is_weight = true, .sample_type = "inuse_space"},
+        {"live_blocks", "live blocks", UNIT_COUNT, 7, .is_weight = true, .sample_type = "inuse_objects"},
+        {"frees", NULL, UNIT_COUNT},
+        {"short_lived", "short lives", UNIT_COUNT, 4},
+        {"lifetime_avg_ns", "mean life", UNIT_NS, 3},
+        {"lifetime_max_ns", "longest life", UNIT_NS},
+        {"regrowths", NULL, UNIT_COUNT},
+        {"kind", NULL, UNIT_NONE, 6},
+        {"pid"},
+        {"name", "process", UNIT_NONE, 5},
+        {"stack", NULL, UNIT_NONE, RANK_ALWAYS},
+    };
+    bool is_interval = analysis->report->is_interval;
+    struct table *table = report_add_table(analysis->report, name, title);
+    table_add_columns(table, columns, COUNT_OF(columns));
+    table->rows_in_text = is_interval ? 3 : 5;
+    ARRAY_EACH(sum, sums) {
+        const struct cell cells[] = {
+            whole(sum->allocated_bytes),
+            whole(sum->allocations),
+            is_interval ? cell_null() : whole(sum->peak_bytes),
+            whole(sum->live_bytes),
+            whole(sum->live_blocks),
+            whole(sum->frees),
+            whole(sum->short_lived),
+            whole(sum->lifetime_ns / sum->frees),
+            sum->frees > 0 ? whole(sum->longest_life_ns) : cell_null(),
+            whole(sum->regrowths),
+            cell_text(sum->kind),
+            sum->pid ? cell_integer(sum->pid) : cell_null(),
+            cell_text(sum->name),
+            cell_stack(sum->stack),
+        };
+        table_add_cells(table, cells, COUNT_OF(cells));
+    }
+    hide_if_uniform(table, "kind");
+    hide_if_uniform(table, "name");
+    return table;
+}
+
+/* A leak stands if it was one in the ledger's last interval of the period. */
+static const char LEAKS[] =
+    "SELECT k.live_bytes, grown_bytes, span_ns, round(bytes_per_second), probability, pid, name, stack_id, "
+    "is_new "
+    "FROM ledger_leaks k JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = s.ledger_id "
+    "WHERE k.interval_id BETWEEN ?1 AND ?2 AND space = ?3 AND k.interval_id = ("
+    "  SELECT max(interval_id) FROM ledger_totals t WHERE t.ledger_id = l.id AND interval_id <= ?2) "
+    "ORDER BY bytes_per_second DESC";
+
+static void add_leak_finding(struct analysis *analysis, const struct leak_wording *wording, struct query *row,
+                             const struct frame *stack)
+{
+    AUTO_FREE char *place = stack ? frame_describe(stack_blame(stack)) : xstrdup("a site with no stack");
+    AUTO_FREE char *text =
+        xasprintf("%s leaks %s a second in %s (pid %lld): its live bytes have risen steadily for %s, to %s. "
+                  "The chance that "
+                  "they go on rising is %.0f%%.",
+                  place, format_quantity(query_real(row, 3), UNIT_BYTES).text, query_text(row, 6),
+                  (long long)query_integer(row, 5), format_quantity(query_real(row, 2), UNIT_NS).text,
+                  format_quantity(query_real(row, 0), UNIT_BYTES).text, floor(query_real(row, 4) * 100));
+    report_add_finding(analysis->report, wording->finding, SEVERITY_WARNING, text, wording->advice)->stack =
+        stack;
+}
+
+void ledger_add_leaks(struct analysis *analysis, const struct leak_wording *wording)
+{
+    static const struct column columns[] = {
+        {"live_bytes", "live", UNIT_BYTES, RANK_ALWAYS},
+        {"grown_bytes", "grown by", UNIT_BYTES, 2},
+        {"span_ns", "in", UNIT_NS, 2},
+        {"bytes_per_second", "each second", UNIT_BYTES, RANK_ALWAYS},
+        {"probability", NULL, UNIT_SHARE, 3},
+        {"pid", NULL, UNIT_NONE, 4},
+        {"name", "process", UNIT_NONE, 4},
+        {"stack", NULL, UNIT_NONE, RANK_ALWAYS},
+    };
+    struct table *table = report_add_table(analysis->report, wording->table, "Leaks");
+    table_add_columns(table, columns, COUNT_OF(columns));
+    int told = 0;
+    AUTO(query) query = QUERY(analysis->recording, LEAKS, PERIOD(analysis), AS_TEXT(wording->space));
+    while (query_next(query)) {
+        const struct frame *stack = site_stack(analysis, query_integer(query, 7));
+        for (int column = 0; column < 7; column++)
+            table_add_cell(table, column == 3 ? whole(query_real(query, column)) : query_cell(query, column));
+        table_add_cell(table, cell_stack(stack));
+        if ((!analysis->report->is_interval || query_integer(query, 8)) && told++ < LEAK_FINDINGS)
+            add_leak_finding(analysis, wording, query, stack);
+    }
+    table->hidden_in_text = told <= LEAK_FINDINGS;
+}
+
+void ledger_add_lifetimes(struct analysis *analysis, const char *space, const char *name)
+{
+    static const struct column columns[] = {{"low_ns", "from", UNIT_NS, RANK_ALWAYS},
+                                            {"count", "blocks", UNIT_COUNT, RANK_ALWAYS, .has_bar = true}};
+    static const struct chart charts[] = {{CHART_BARS, "Freed blocks by lifetime", "count", "low_ns"}, {0}};
+    struct table *table = analysis_add_query(
+        analysis, (struct table){name, "Lifetimes", .charts = charts, .hidden_in_text = true}, columns,
+        COUNT_OF(columns),
+        "SELECT low_ns, CAST(round(total(count)) AS INTEGER) FROM ledger_lifetimes JOIN ledgers l ON l.id = "
+        "ledger_id "
+        "WHERE interval_id BETWEEN ?1 AND ?2 AND space = ?3 GROUP BY 1",
+        space);
+    table->whole_in_text = true;
+}
+
+#define IN_PERIOD(what)                                                                                      \
+    "(SELECT " what " FROM ledger_totals WHERE ledger_id = l.id AND interval_id BETWEEN ?1 AND ?2)"
+
+static const char
+    PROCESSES[] =
+        "WITH period AS (SELECT min(start_ns) AS from_ns, max(end_ns) AS to_ns FROM intervals WHERE id "
+        "BETWEEN ?1 AND ?2), "
+        "alive AS (SELECT ledgers.*, coalesce((SELECT live_bytes FROM ledger_totals WHERE ledger_id = id AND "
+        "interval_id <= ?2 "
+        "    ORDER BY interval_id DESC LIMIT 1), 0) AS live FROM ledgers, period WHERE space = ?3 "
+        "  AND (?1 = 1 AND ?2 = (SELECT max(id) FROM intervals) OR start_ns <= to_ns) AND coalesce(end_ns, "
+        "to_ns) >= from_ns) "
+        "SELECT pid, name, device, " IN_PERIOD("coalesce(sum(allocations), 0)") ", " IN_PERIOD("coalesce(sum("
+                                                                                               "allocated_"
+                                                                                               "bytes), 0)") ", " IN_PERIOD(
+            "coalesce(sum(frees), 0)") ", " IN_PERIOD("coalesce(sum(unknown_frees), 0)") ", " IN_PERIOD("coal"
+                                                                                                        "esce"
+                                                                                                        "(max"
+                                                                                                        "(hig"
+                                                                                                        "h_"
+                                                                                                        "byte"
+                                                                                                        "s), "
+                                                                                                        "l."
+                                                                                                        "live"
+                                                                                                        ")") ", "
+                                                                                                             "  iif(?1 = 1, peak_ns, NULL), live, allocator, start_ns, end_ns FROM alive l ORDER BY 8 DESC";
+
+struct table *ledger_add_processes(struct analysis *analysis, const char *space, const char *name,
+                                   const char *title)
+{
+    static const struct column columns[] = {
+        {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"name", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"device", NULL, UNIT_NONE, RANK_ALWAYS},
+        {"allocations", NULL, UNIT_COUNT, RANK_ALWAYS},
+        {"allocated_bytes", "allocated", UNIT_BYTES, RANK_ALWAYS},
+        {"frees", NULL, UNIT_COUNT, 4},
+        {"unknown_frees", "frees of older blocks", UNIT_COUNT},
+        {"peak_bytes", "peak", UNIT_BYTES, RANK_ALWAYS},
+        {"peak_ns", "peak at", UNIT_NS, 3},
+        {"live_bytes", "live at the end", UNIT_BYTES, 2},
+        {"allocator", NULL, UNIT_NONE, 5},
+        {"start_ns", "start", UNIT_NS},
+        {"end_ns", "end", UNIT_NS},
+    };
+    return analysis_add_query(analysis, (struct table){name, title, .rows_in_text = 8}, columns,
+                              COUNT_OF(columns), PROCESSES, space);
+}

@@ -1,0 +1,88 @@
+#include "collect/channel/code.h"
+
+#include "base/text.h"
+#include "collect/maps/files.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* The owner of the injected library's own code. */
+static char ours;
+
+static void ignore_unmapping(const struct mapping *piece)
+{
+}
+
+void code_release(struct code *code)
+{
+    space_release(&code->space);
+}
+
+static bool has_build_id(struct module *module, const struct channel_segment *segment)
+{
+    AUTO_FREE char *wanted = NULL;
+    for (size_t i = 0; i < MIN(segment->build_id_bytes, sizeof segment->build_id); i++)
+        text_append(&wanted, "%02x", segment->build_id[i]);
+    const char *found = module_build_id(module);
+    return module_is_elf(module) && (!wanted || (found && !strcmp(wanted, found)));
+}
+
+struct search {
+    const struct code *code;
+    uint64_t address;
+    struct module *module;
+};
+
+static void try_mapping(void *data, const struct map_record *record)
+{
+    struct search *search = data;
+    if (record->start <= search->address && search->address < record->end && record->traits & TRAIT_FILE) {
+        struct mapped_file file = files_identity(record, record->path);
+        search->module = modules_add(search->code->modules, search->code->pid, &file, -1);
+    }
+}
+
+/* The path may lead to another file by now. Procfs knows better, while the process lives. */
+static struct module *find_module(const struct code *code, const struct channel_segment *segment)
+{
+    if (!strncmp(segment->path, "linux-vdso", strlen("linux-vdso")))
+        return modules_vdso(code->modules);
+    struct mapped_file file = {segment->path, segment->device, segment->inode, segment->size};
+    struct search search = {code, segment->start, modules_add(code->modules, code->pid, &file, -1)};
+    if (!has_build_id(search.module, segment))
+        files_list_mappings(code->pid, try_mapping, &search);
+    if (has_build_id(search.module, segment))
+        return search.module;
+    return modules_add(code->modules, code->pid, &(struct mapped_file){segment->path, .size = -1}, -1);
+}
+
+void code_add_segment(struct code *code, const struct channel_segment *segment)
+{
+    if (segment->start < segment->end)
+        space_map(&code->space,
+                  (struct mapping){segment->start, segment->end, segment->offset,
+                                   .owner = segment->is_ours ? (void *)&ours : find_module(code, segment)},
+                  ignore_unmapping);
+}
+
+row_id code_add_stack(struct code *code, const struct channel_stack *stack, size_t bytes)
+{
+    static struct unwound unwound;
+    unwound.depth = 0;
+    unwound.complete = stack->is_complete;
+    size_t depth =
+        bytes < sizeof *stack ? 0 : MIN((bytes - sizeof *stack) / sizeof *stack->addresses, UNWIND_DEPTH);
+    const struct mapping *mapping = NULL;
+    for (const uint64_t *address = stack->addresses; address < stack->addresses + depth && *address;
+         address++) {
+        if (!mapping || *address < mapping->start || *address >= mapping->end)
+            mapping = space_find(&code->space, *address, UINT64_MAX);
+        if (!mapping)
+            unwound.places[unwound.depth++] =
+                (struct code_place){modules_jit(code->modules, code->pid), *address};
+        else if (mapping->owner != &ours)
+            unwound.places[unwound.depth++] =
+                (struct code_place){mapping->owner, mapping->offset + *address - mapping->start};
+    }
+    return stack_store_add(code->store, &unwound, code->user);
+}

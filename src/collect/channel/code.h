@@ -1,0 +1,20 @@
+/* Turns the segments and stacks that a process sends into rows of the recording. */
+#pragma once
+
+#include "collect/channel/protocol.h"
+#include "collect/stacks/store.h"
+#include "symbols/space.h"
+
+/* Fill in the first four, and zero the rest. */
+struct code {
+    struct modules *modules;
+    struct stack_store *store;
+    int pid;
+    struct user user;
+    struct space space;
+};
+
+void code_release(struct code *code);
+void code_add_segment(struct code *code, const struct channel_segment *segment);
+/* 0 if the recording has no room for it. */
+row_id code_add_stack(struct code *code, const struct channel_stack *stack, size_t bytes);

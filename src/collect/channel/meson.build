@@ -1,0 +1,1 @@
+sources += files('code.c', 'listener.c', 'reader.c')

@@ -1,0 +1,1 @@
+sources += files('heap.c', 'levels.c', 'preload.c', 'session.c', 'shim.c')

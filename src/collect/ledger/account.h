@@ -1,0 +1,34 @@
+/* A ledger with its rows in the recording. */
+#pragma once
+
+#include "model/ledger.h"
+#include "recording/writer.h"
+
+struct account_title {
+    const char *space;        /* a constant: "heap" or "gpu" */
+    const char *const *kinds; /* constants: the name of each site_key's kind */
+    int device;               /* or UNKNOWN */
+    int pid;
+    const char *name, *allocator; /* the second may be NULL */
+    int64_t start_ns;
+};
+
+struct ledger_account {
+    struct ledger ledger; /* a site_key's stack is a row of the stacks, or 0 */
+    struct recording *recording;
+    row_id row;
+    int64_t zero_ns;
+    const char *const *kinds;
+    struct ledger_totals written;
+    int64_t written_bytes;
+    bool has_leaks;
+};
+
+void account_open(struct ledger_account *account, struct recording *recording, int64_t zero_ns,
+                  const struct account_title *title);
+void account_rename(struct ledger_account *account, const char *name);
+/* Writes what has changed, and judges leaks. Call this or the next once in each interval. */
+void account_write(struct ledger_account *account, int64_t now_ns);
+/* The process, or its program, has ended. */
+void account_end(struct ledger_account *account, int64_t end_ns);
+void account_release(struct ledger_account *account);
