@@ -212,6 +212,24 @@ static bool check_header(const char *path)
                 what);
 }
 
+/* A file lacks the tables that were added after it was written. Each gets an empty one in the connection's
+ * own temporary schema, so that no query has to ask first. */
+static bool add_missing_tables(struct recording *recording)
+{
+    static const char start[] = "\nCREATE TABLE ";
+    for (const char *at = RECORDING_SCHEMA; (at = strstr(at, start));) {
+        at += strlen(start);
+        AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(at, " ("), at);
+        if (sqlite3_table_column_metadata(recording->database, "main", name, NULL, NULL, NULL, NULL, NULL,
+                                          NULL) == SQLITE_OK)
+            continue;
+        AUTO_FREE char *sql = xasprintf("CREATE TEMP TABLE %.*s", (int)(strstr(at, ";\n") - at), at);
+        if (!run_script(recording, sql))
+            return false;
+    }
+    return true;
+}
+
 struct recording *recording_open(const char *path)
 {
     if (!check_header(path))
@@ -228,7 +246,7 @@ struct recording *recording_open(const char *path)
                          (long long)format, RECORDING_FORMAT);
     if (format < 1)
         return fail_null("%s is damaged: it names no format", path);
-    return TAKE(recording);
+    return add_missing_tables(recording) ? TAKE(recording) : NULL;
 }
 
 void recording_close(struct recording *recording)

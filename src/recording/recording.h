@@ -20,7 +20,8 @@ void recording_set_up_library(void);
 /* With a NULL path it lives in memory, and spills to a nameless temporary file if it grows large. A file
  * that is already at `path` stays whole until the first interval is committed. */
 struct recording *recording_create(const char *path);
-/* Read-only. Explains a file that is no recording, a damaged one and one from a later memgazer. */
+/* Read-only. Explains a file that is no recording, a damaged one and one from a later memgazer. A table
+ * that the file is too old to have reads as empty. */
 struct recording *recording_open(const char *path);
 /* Makes a written recording one self-contained file. It can still be read afterwards. */
 bool recording_finish(struct recording *recording);

@@ -1,4 +1,6 @@
 -- Format 1. docs/recording.md describes each table. Times are nanoseconds since the run's start.
+-- New tables may join this format, and older files read as if those were empty: recording.c finds each by the
+-- two words that start its line. A released table keeps its columns.
 
 CREATE TABLE facts (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE command (position INTEGER PRIMARY KEY, argument TEXT NOT NULL);

@@ -1,0 +1,176 @@
+"""A recording written by a release opens whole in every later one.
+
+The fixtures are frozen. memgazer 0.1.0 made them of tests/programs/fault_habits.c:
+
+    record --collect counters,faults --each --pages --working-set -I 10ms -- ./fault_habits fork_writes
+    stat -r 3 --save FILE -- ./fault_habits reuse
+"""
+
+import base64
+import csv
+import gzip
+import json
+import lzma
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from harness import readers
+from harness.builds import ROOT
+
+FIXTURES = ROOT / "tests/fixtures/recordings"
+SCHEMA = (ROOT / "src/recording/schema.sql").read_text()
+
+COUNTS = "SELECT name, sum(value) FROM thread_counts JOIN counters c ON c.id = counter_id GROUP BY name"
+FAULTS = (
+    "SELECT sum(value) FROM thread_counts JOIN counters c ON c.id = counter_id WHERE name LIKE '%or_faults'"
+)
+TOTALS = {
+    "timed_faults": "SELECT sum(count) FROM fault_counts",
+    "fault_ns": "SELECT sum(total_ns) FROM fault_counts",
+    "fault_max_ns": "SELECT max(max_ns) FROM fault_counts",
+    "peak_rss_bytes": "SELECT max(peak_bytes) FROM memory",
+}
+ROWS = {
+    "processes": "processes",
+    "threads": "threads",
+    "cpus": "(SELECT DISTINCT cpu FROM cpu_counts)",
+    "intervals": "(SELECT DISTINCT interval_id, process_id FROM memory)",
+    "memory": "memory",
+    "residency": "residency",
+    "working_set": "working_sets",
+    "fault_sites": "(SELECT DISTINCT stack_id, region_id, section, cause FROM fault_counts)",
+    "fault_threads": "(SELECT DISTINCT thread_id FROM fault_counts)",
+    "fault_events": "fault_events",
+    "page_orders": "(SELECT DISTINCT page_order FROM page_counts)",
+    "source_lines": "source_lines",
+}
+
+
+def thaw(memgazer, name: str):
+    path = memgazer.folder / "memgazer.gaze"
+    path.write_bytes(lzma.decompress((FIXTURES / f"{name}.gaze.xz").read_bytes()))
+    return closing(sqlite3.connect(path, isolation_level=None))
+
+
+@pytest.fixture
+def frozen(memgazer):
+    with thaw(memgazer, "format-1-faults") as database:
+        yield database
+
+
+def value(database, sql: str):
+    return database.execute(sql).fetchone()[0]
+
+
+def columns(database) -> dict[str, list]:
+    names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+    return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for (name,) in names}
+
+
+def test_its_tables_are_still_the_schemas(frozen):
+    """Other columns in one of these need a new format number, and a reader for the old."""
+    with closing(sqlite3.connect(":memory:")) as today:
+        today.executescript(SCHEMA)
+        assert columns(frozen).items() <= columns(today).items()
+
+
+def test_totals_equal_the_files(memgazer, frozen):
+    expected = {name: value(frozen, sql) for name, sql in TOTALS.items()} | dict(frozen.execute(COUNTS))
+    report = memgazer.json("report")
+    assert {name: report["totals"][name] for name in expected} == expected
+    assert report["run"]["duration_ns"] == value(frozen, "SELECT max(end_ns) FROM intervals")
+    assert report["run"]["command"] == ["./fault_habits", "fork_writes"]
+    assert value(frozen, "SELECT text FROM notes") in report["notes"]
+    assert "fault-fork-copy" in [finding["id"] for finding in report["findings"]]
+    assert report["tables"]["fault_sites"][0]["stack"][0]["function"] == "fill"
+
+
+def test_row_counts_equal_the_files(memgazer, frozen):
+    for table, rows in ROWS.items():
+        lines = memgazer.run("report", "--format", "csv", "--table", table).stdout.splitlines()
+        assert len(lines) - 1 == value(frozen, f"SELECT count(*) FROM {rows}") > 0, table
+
+
+def test_repeats_equal_the_files(memgazer):
+    with thaw(memgazer, "format-1-repeats") as database:
+        tables = memgazer.json("report")["tables"]
+        means = dict(database.execute("SELECT name, avg(value) FROM repeats GROUP BY name"))
+        assert {row["metric"]: row["mean"] for row in tables["repeats"]} == pytest.approx(means)
+        assert len(tables["runs"]) == value(database, "SELECT count(*) FROM repeats")
+    rows = memgazer.json("compare", "memgazer.gaze", "memgazer.gaze")["tables"]["comparison"]
+    assert [row["after"] for row in rows] == pytest.approx([means[row["metric"]] for row in rows])
+
+
+def faults_in_text(path) -> int:
+    return sum(
+        int(count.replace(",", "")) for count in re.findall(r"or faults[ |]+([\d,]+)", path.read_text())
+    )
+
+
+def faults_in_totals(totals: dict) -> int:
+    return int(totals["minor_faults"]) + int(totals["major_faults"])
+
+
+def faults_in_page(path) -> int:
+    packed = re.search(r"H4sI[A-Za-z0-9+/=]+", path.read_text())[0]
+    columns = json.loads(gzip.decompress(base64.b64decode(packed)))["totals"]["columns"]
+    return faults_in_totals({column["name"]: column["values"][0] for column in columns if column["values"]})
+
+
+def faults_in_trace(path) -> int:
+    events = json.loads(path.read_text())["traceEvents"]
+    lives = [event["args"] for event in events if event.get("cat") == "processes" and event["ph"] != "e"]
+    return sum(map(faults_in_totals, lives))
+
+
+READERS = {
+    "text": faults_in_text,
+    "markdown": faults_in_text,
+    "json": lambda path: faults_in_totals(json.loads(path.read_text())["totals"]),
+    "csv": lambda path: sum(map(faults_in_totals, csv.DictReader(path.read_text().splitlines()))),
+    "html": faults_in_page,
+    "trace": faults_in_trace,
+    "folded": lambda path: sum(int(line.split()[-1]) for line in path.read_text().splitlines()),
+    "pprof": lambda path: readers.pprof_totals(readers.decode_pprof(path.read_bytes()))[0],
+    "callgrind": lambda path: readers.callgrind_costs(path)["PROGRAM TOTALS"][0],
+}
+TOOLS = {"pprof": "protoc", "callgrind": "callgrind_annotate"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.needs_tool(TOOLS[name])) if name in TOOLS else name
+        for name in READERS
+    ],
+)
+def test_each_format_has_all_its_faults(memgazer, frozen, name):
+    memgazer.run(
+        "report", "--format", name, "-o", "out", *(["--table", "processes"] if name == "csv" else [])
+    )
+    assert READERS[name](memgazer.folder / "out") == value(frozen, FAULTS)
+
+
+def test_no_format_is_left_out_above(memgazer):
+    names = memgazer.run("report", "--format", "?", status=2).stderr.split("The formats are ")[1]
+    assert set(names.split("\n")[0].split(", ")) == set(READERS)
+
+
+def test_a_table_that_a_file_lacks_reads_as_empty(memgazer, frozen):
+    frozen.executescript(re.sub(r"CREATE (TABLE|INDEX)", r"\g<0> IF NOT EXISTS", SCHEMA))
+    path = memgazer.folder / "copy.gaze"
+    for table in columns(frozen):
+        pages = []
+        for change in ("DELETE FROM", "DROP TABLE"):
+            shutil.copy(memgazer.folder / "memgazer.gaze", path)
+            with closing(sqlite3.connect(path, isolation_level=None)) as copy:
+                copy.execute(f"{change} {table}")
+            before = path.read_bytes()
+            pages.append(memgazer.run("report", path, "--format", "html").stdout)
+            assert path.read_bytes() == before
+        is_same = pages[0] == pages[1]  # too long for pytest to show the difference
+        assert is_same, table
