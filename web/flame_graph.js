@@ -172,8 +172,12 @@ class FlameGraph {
       if (frame === this.cursor && surface.canvas.matches(":focus-visible"))
         pen.strokeRect(x + 1.5, y + 1.5, width - 4, ROW_HEIGHT - 4);
     }
-    this.status.textContent = printable(this.describe(this.cursor).join(" · "));
+    this.showStatus();
     this.matches.textContent = !isSearching ? "" : found.weight ? this.describeWeight(found.weight) : "no match";
+  }
+
+  showStatus() {
+    this.status.textContent = printable(this.describe(this.cursor).join(" · "));
   }
 
   update() {
@@ -195,6 +199,7 @@ class FlameGraph {
       state.search = text;
       this.update();
     });
+    this.showStatus(); // the first drawing is a frame away
     return element("div.flame",
       element("div.controls", element("label", "Width ", weight), search, this.matches,
         button("Reset zoom", () => this.zoom(0))),

@@ -100,12 +100,21 @@ function marks({view, table, rows}, columns) {
     view.scopeMark(table, rows)];
 }
 
+/**
+ * With repeats the totals are means, but the other tables are of one run.
+ * @param {Subject} subject
+ */
+function isOfFirstRun({view: {report}, table}) {
+  return table !== report.totals && report.tables.some(({name}) => name === "repeats");
+}
+
 /** @param {Subject} subject @returns {[string, Child]} */
 function chartCard(subject) {
   const {table, spec} = subject, figure = CHART_KINDS[spec.kind](subject);
   if (!figure)
     return ["", null];
-  const caption = element("figcaption", element("h3", spec.title), element("span.remark", figure.remark),
+  const remarks = [figure.remark, isOfFirstRun(subject) && "in the first run"].filter(Boolean).join(", ");
+  const caption = element("figcaption", element("h3", spec.title), element("span.remark", remarks),
     ...marks(subject, table.columnsNamed(spec.values)));
   return [figure.section, element(figure.isWide ? "figure.card.wide" : "figure.card", caption, ...figure.content)];
 }

@@ -18,6 +18,7 @@ struct view_options {
     bool first_run_only; /* of a recording with repeats, whose totals are otherwise the means */
     bool alerts_only;    /* just the findings that are news in the interval */
     bool remarks_only;   /* no view: just the run, its losses and its notes */
+    const char *reopen;  /* the command that shows the recording again; NULL if that is not kept */
 };
 
 struct report *analyse(struct recording *recording, const struct view_options *options);

@@ -224,7 +224,8 @@ static void tell_of_caches(const struct comparison *comparison, struct report *r
         repeats_find(arrlast(comparison->sides), METRICS[METRIC_L1D_LOAD_MISSES].name);
     const struct source *source = misses ? &misses->source : NULL;
     if (source && source->kind == SOURCE_UNAVAILABLE && source->reason && source->remedy)
-        report_add_note(report, "No cache or TLB counts: %s. Try: %s", source->reason,
+        report_add_note(report, "No cache or TLB counts: %s. Try%s: %s", source->reason,
+                        arrlast(comparison->sides)->interleaved ? "" : ", when you record",
                         comparison->is_of_tools ? "run it where there is a PMU, to check those too"
                                                 : source->remedy);
     if (comparison->is_of_tools)
@@ -244,7 +245,9 @@ static struct report *create_report(const struct comparison *comparison)
         interleaved &= (*side)->interleaved;
         simulated &= counts && counts->source.kind == SOURCE_SIMULATED;
     }
-    AUTO_FREE char *title = xasprintf("memgazer: %d sides, %d", (int)arrlen(comparison->sides), least);
+    AUTO_FREE char *title = comparison->command
+                                ? xasprintf("memgazer: %s under both tools, %d", comparison->command, least)
+                                : xasprintf("memgazer: %d sides, %d", (int)arrlen(comparison->sides), least);
     if (most > least)
         text_append(&title, " to %d", most);
     text_append(&title, "%s run%s each%s", simulated ? " simulated" : "", most > 1 ? "s" : "",

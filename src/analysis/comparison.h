@@ -6,6 +6,7 @@
 struct comparison {
     struct repeats **sides; /* array of two or more, each with a run */
     struct gate *gates;     /* array */
+    const char *command;    /* with is_of_tools, whose sides are named for the tools */
     bool is_of_tools;       /* the sides are one command, as perf and as memgazer count it */
 };
 

@@ -48,12 +48,14 @@ static bool has_measured_misses(const struct report *report)
            !report_find_table(report, "repeats");
 }
 
+static const char PICTURES[] = "a flame graph and a heat map";
+
 /* The first that fits is shown. */
 static const struct {
     bool (*fits)(const struct report *report);
     const char *purpose, *command;
 } STEPS[] = {
-    {has_fault_stacks, "a flame graph and a heat map", "sudo memgazer faults -o report.html"},
+    {has_fault_stacks, PICTURES, "sudo memgazer faults -o report.html"},
     {has_heap_stacks, "flame graphs and the heap over time", "memgazer heap -o report.html"},
     {faults_may_matter, "the lines that cause these faults", "sudo memgazer faults"},
     {could_simulate, "cache and TLB misses", "memgazer stat --simulate"},
@@ -64,6 +66,12 @@ bool view_next_steps(struct analysis *analysis)
 {
     enum { LINE_WIDTH = 78 };
     struct report *report = analysis->report;
+    const char *reopen = analysis->options->reopen;
+    /* A recording that is kept has it all, so nothing needs to run again. */
+    if (reopen && !report->is_interval && has_fault_stacks(report)) {
+        arrput(report->next_steps, ((struct next_step){PICTURES, xasprintf("%s -o report.html", reopen)}));
+        return true;
+    }
     struct cell flags = recording_fact(analysis->recording, "target.flags");
     AUTO_FREE char *target = flags.type == CELL_TEXT ? flags.text : NULL;
     for (size_t i = 0; target && !report->is_interval && i < COUNT_OF(STEPS); i++) {

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void command_parse(const struct argp *argp, int argc, char **argv, void *input)
 {
@@ -60,4 +61,12 @@ int command_failed(bool launches_command)
         break;
     }
     return launches_command ? EXIT_MEMGAZER_FAILED : EXIT_FAILURE;
+}
+
+char *command_to_report(const char *path)
+{
+    AUTO_FREE char *plain = xasprintf("%s%s", *path == '-' ? "./" : "", path);
+    AUTO_FREE char *words = text_shell_words((char *[]){"memgazer", "report", plain, NULL});
+    /* The file is root's alone. */
+    return xasprintf("%s%s", !geteuid() && getenv("SUDO_USER") ? "sudo " : "", words);
 }

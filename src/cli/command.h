@@ -31,6 +31,8 @@ bool command_choose(const char *flag, const char *word, const char *const *choic
 void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Prints the error's message, and returns the exit status for it. */
 int command_failed(bool launches_command);
+/* What this user would type to see that recording. */
+char *command_to_report(const char *path);
 
 extern const struct command STAT_COMMAND, FAULTS_COMMAND, RECORD_COMMAND, REPORT_COMMAND;
 extern const struct command HEAP_COMMAND, COMPARE_COMMAND;

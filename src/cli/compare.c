@@ -51,6 +51,7 @@ static bool pair_with_perf(struct request *request)
     if (request->rounds.plan.settings.simulate.enabled || request->rounds.plan.collectors[1])
         return fail_usage("--with-perf checks the real counters, so --simulate and --collect do not apply");
     char *command = flags->arguments[0];
+    request->comparison.command = command;
     arrput(flags->arguments, command);
     arrput(flags->names, "perf stat");
     arrput(flags->names, "memgazer");
@@ -181,7 +182,7 @@ static int compare(struct request *request)
 static int compare_main(int argc, char **argv)
 {
     struct request request = {.rounds.plan.target = {TARGET_COMMAND, argv}, /* each side's, once it runs */
-                              .output = {.lacks_stacks = true, .weighs_sites = true}};
+                              .output = {.is_comparison = true}};
     command_parse(&ARGP, argc, argv, &request);
     int status = compare(&request);
     output_close(&request.output);

@@ -190,9 +190,14 @@ bool sides_make(const struct side_flags *flags, struct side **sides)
     for (ptrdiff_t combination = 0; combination < combinations; combination++)
         for (ptrdiff_t argument = 0; argument < arguments; argument++)
             arrput(*sides, make_side(flags, argument, combination));
-    ARRAY_EACH(side, *sides)
+    ARRAY_EACH(side, *sides) {
         if (!side->text[strspn(side->text, " \t\n")])
             return fail_usage("a command is empty");
+        if (*side->text == '-' && !side->is_file)
+            return fail_usage("'%s' is no command. Each command is one argument, in quotes: "
+                              "compare './old -x' './new -x'",
+                              side->text);
+    }
     find_words(*sides);
     return true;
 }

@@ -122,6 +122,8 @@ static bool run_and_report(struct measurement *measurement, struct run_outcome *
     AUTO(recording) recording = recording_create(measurement->save);
     if (!recording)
         return false;
+    AUTO_FREE char *reopen = measurement->save ? command_to_report(measurement->save) : NULL;
+    display->view.reopen = reopen;
     plan->command_output_to_stderr = display->output.file == stdout;
     display->each_interval = plan->interval_ns && !display->output.format->is_page;
     if (display->each_interval) {

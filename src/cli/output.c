@@ -25,6 +25,11 @@ static const struct argp_option OPTIONS[] = {
     {0},
 };
 
+static bool holds_comparison(const struct format *format)
+{
+    return !format->needs_stacks && !format->needs_timeline;
+}
+
 static bool settle_format(struct output *output)
 {
     /* These extensions are not for text. */
@@ -38,10 +43,15 @@ static bool settle_format(struct output *output)
         if (!strcasecmp(extension, taken[i]))
             return fail_usage("no format writes %s files. Choose one with --format", extension);
     output->format = output->format ? output->format : TEXT_FORMAT;
+    if (output->is_comparison && !holds_comparison(output->format))
+        return fail_usage("%s draws %s, and a comparison has none. Use -o report.html for charts, or export "
+                          "each side with `memgazer report`",
+                          output->format->name,
+                          output->format->needs_stacks ? "the profile of one run" : "a timeline");
     if (output->format->needs_stacks && output->lacks_stacks)
         return fail_usage("%s draws stacks, and this command has none. `memgazer faults` has",
                           output->format->name);
-    if (output->options.weight && !output->format->needs_stacks && !output->weighs_sites)
+    if (output->options.weight && !output->format->needs_stacks && !output->is_comparison)
         return fail_usage("--weight is for profiles, not for %s. Add --format folded", output->format->name);
     return true;
 }
@@ -162,17 +172,24 @@ void output_say_remarks(struct output *output, const struct report *report)
     }
 }
 
+/* A device or a pipe has nothing to cut. */
+static bool cut_rest(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 &&
+           (!S_ISREG(status.st_mode) || ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0);
+}
+
 bool output_write(struct output *output, const struct report *report)
 {
     const char *name = is_own_file(output) ? output->path : "the report";
-    /* EINVAL means a device or a pipe, which has nothing to cut. */
+    /* A format refuses a report before its first byte, so an older file is cut only afterwards. */
     bool cuts = is_own_file(output) && !output->shared && !output->options.continues;
-    if (cuts && ftruncate(fileno(output->file), 0) != 0 && errno != EINVAL)
-        return fail("cannot write %s: %m", name);
     if (!output->format->render(report, &output->options, output->file))
         return false;
     output->options.continues = true;
-    if (fflush(output->file) != 0 || ferror(output->file))
+    bool is_written = fflush(output->file) == 0 && !ferror(output->file);
+    if ((cuts && !cut_rest(fileno(output->file))) || !is_written)
         return fail("cannot write %s: %m", name);
     if (!output->format->has_remarks)
         output_say_remarks(output, report);

@@ -15,7 +15,8 @@ struct output {
     bool shared;       /* it is also standard output or standard error */
     char **said;       /* array of the notes that have gone to standard error */
     bool lacks_stacks; /* a command that never reports any says so before the flags are parsed */
-    bool weighs_sites; /* likewise one that takes --weight in every format */
+    bool
+        is_comparison; /* likewise one that has neither a timeline nor a profile, and always takes --weight */
 };
 
 /* A child parser whose input is a struct output. */

@@ -1,14 +1,12 @@
 /* memgazer record */
 #include "analysis/analysis.h"
 #include "base/alloc.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "run/run.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 struct request {
     struct run_plan plan;
@@ -51,10 +49,8 @@ static void say_recorded(struct recording *recording, const char *path)
     AUTO(report) report = analyse(recording, &(struct view_options){.remarks_only = true});
     if (report)
         output_say_remarks(&output, report);
-    AUTO_FREE char *plain = xasprintf("%s%s", *path == '-' ? "./" : "", path);
-    AUTO_FREE char *next = text_shell_words((char *[]){"memgazer", "report", plain, NULL});
-    /* The file is root's alone. */
-    command_say("recorded. See it with: %s%s", !geteuid() && getenv("SUDO_USER") ? "sudo " : "", next);
+    AUTO_FREE char *next = command_to_report(path);
+    command_say("recorded. See it with: %s", next);
 }
 
 static int record_main(int argc, char **argv)

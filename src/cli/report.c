@@ -46,6 +46,8 @@ static bool show(struct display *display, const char *path)
 {
     if (display->each_interval && !output_takes_series(&display->output))
         return false;
+    AUTO_FREE char *reopen = command_to_report(path);
+    display->view.reopen = reopen;
     AUTO(recording) recording = recording_open(path);
     if (!recording || !output_open(&display->output, false) || !output_spares(&display->output, path))
         return false;

@@ -258,7 +258,17 @@ static bool read_lines(struct reader *reader, const char *name, char *const *lin
     return true;
 }
 
-static bool explain_foreign(const char *name, const char *text)
+static bool has_rounded_count(char *const *lines)
+{
+    struct perf_line line;
+    ARRAY_EACH(text, lines)
+        if (matches("*[0-9]E+[0-9]*", *text) &&
+            perf_line_read(*text, PERF_SEPARATED, &line) == PERF_LINE_BROKEN)
+            return true;
+    return false;
+}
+
+static bool explain_foreign(const char *name, const char *text, char *const *lines)
 {
     const char *what = !text[strspn(text, " \t\r\n")]           ? ": it is empty"
                        : matches("@(\xff\xfe|\xfe\xff)*", text) ? ": it is in UTF-16. Save it as UTF-8"
@@ -266,8 +276,8 @@ static bool explain_foreign(const char *name, const char *text)
                        : matches("\x1f\x8b*", text)             ? ": it is compressed with gzip"
                        : matches("{*\"format\"*\"totals\"*", text)
                            ? ": it is a report. Keep recordings with --save"
-                       : strstr(text, "E+") ? ": a spreadsheet has rounded its numbers"
-                                            : ": no line has a count and an event";
+                       : has_rounded_count(lines) ? ": a spreadsheet has rounded its numbers"
+                                                  : ": no line has a count and an event";
     return fail("%s is neither a recording nor the output of perf stat%s", name, what);
 }
 
@@ -280,7 +290,7 @@ struct perf_output *perf_import(const char *name, const char *text)
         at += strcspn(at, "\r\n");
     }
     enum perf_form form;
-    if (!find_form(lines, &form) && !explain_foreign(name, text))
+    if (!find_form(lines, &form) && !explain_foreign(name, text, lines))
         return NULL;
     AUTO(perf_output) output = NEW(output);
     struct reader reader = {output};

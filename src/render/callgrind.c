@@ -142,7 +142,7 @@ static void put_header(const struct report *report, const struct profile *profil
 bool render_callgrind(const struct report *report, const struct render_options *options, FILE *out)
 {
     AUTO(profile) profile = profile_choose(report, options);
-    if (!profile)
+    if (!profile || !profile_check(profile, report, true))
         return false;
     /* Readers sort by the first event. */
     ARRAY_EACH(column, profile->weights)

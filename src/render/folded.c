@@ -42,7 +42,7 @@ static char *fold(const struct frame *stack)
 bool render_folded(const struct report *report, const struct render_options *options, FILE *out)
 {
     AUTO(profile) profile = profile_choose(report, options);
-    if (!profile)
+    if (!profile || !profile_check(profile, report, false))
         return false;
     /* Rows that differ only in source lines or in other columns become one line. */
     struct line *lines = NULL;

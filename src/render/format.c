@@ -15,7 +15,7 @@ const struct format FORMATS[] = {
     {"folded", " .folded ", true, render_folded, .needs_stacks = true},
     {"pprof", " .pprof .pb.gz ", true, render_pprof, .needs_stacks = true, .is_binary = true,
      .is_one_document = true},
-    {"trace", " .trace .trace.json ", true, render_trace, .is_one_document = true},
+    {"trace", " .trace .trace.json ", true, render_trace, .needs_timeline = true, .is_one_document = true},
     {"callgrind", " .callgrind ", true, render_callgrind, .needs_stacks = true, .is_one_document = true},
     {NULL},
 };
@@ -63,7 +63,8 @@ const struct table *render_choose_table(const struct report *report, const struc
         return arrlen(report->tables) ? report->tables[0] : report->totals;
     }
     const struct table *found = report_find_table(report, options->table);
-    if (!found)
-        error_set(ERROR_USAGE, "this report has no table '%s'", options->table);
-    return found;
+    if (found && table_column_count(found))
+        return found;
+    error_set(ERROR_USAGE, "this report has no table '%s'", options->table);
+    return NULL;
 }

@@ -21,6 +21,7 @@ struct format {
     bool (*render)(const struct report *report, const struct render_options *options, FILE *out);
     bool has_remarks; /* it shows the losses and the notes */
     bool needs_stacks;
+    bool needs_timeline;
     bool is_binary;       /* so it is for no terminal */
     bool is_one_document; /* so it is for no series */
     bool is_page;         /* one illustrated document of the whole run, with its intervals inside */

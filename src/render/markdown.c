@@ -150,6 +150,8 @@ bool render_markdown(const struct report *report, const struct render_options *o
     put_findings(report, options, out);
     if (only ? only == report->totals : !report->is_interval)
         put_totals(report, out);
+    else if (only && !table_row_count(only))
+        put_paragraph("", "No rows.", out);
     else if (only)
         put_table(only, options, out);
     ARRAY_EACH(table, report->tables)

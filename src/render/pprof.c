@@ -268,7 +268,7 @@ static bool write_gzipped(uint8_t *message, FILE *out)
 bool render_pprof(const struct report *report, const struct render_options *options, FILE *out)
 {
     AUTO(profile) profile = profile_choose(report, options);
-    if (!profile)
+    if (!profile || !profile_check(profile, report, true))
         return false;
     struct encoder encoder = {profile};
     struct member **sets[] = {&encoder.strings, &encoder.functions, &encoder.locations};

@@ -42,6 +42,23 @@ static bool was_measured(const struct table *table, int column)
     return !table_row_count(table);
 }
 
+static bool weighs_anything(const struct profile *profile, int column)
+{
+    for (int row = 0; row < table_row_count(profile->table); row++)
+        if (profile_weight(profile, row, column) > 0)
+            return true;
+    return false;
+}
+
+bool profile_check(const struct profile *profile, const struct report *report, bool shows_every_weight)
+{
+    bool is_fine = report->is_interval;
+    ARRAY_EACH(column, profile->weights)
+        is_fine |= (shows_every_weight || *column == profile->chosen) && weighs_anything(profile, *column);
+    return is_fine || fail("the profile would be empty: in the table '%s', the weight '%s' is 0 throughout",
+                           profile->table->name, profile->table->columns[profile->chosen].name);
+}
+
 struct profile *profile_choose(const struct report *report, const struct render_options *options)
 {
     const struct table *table = choose_table(report, options->table);

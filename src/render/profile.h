@@ -16,6 +16,8 @@ struct profile {
 
 /* Of the table that the options name, or else of the first that has stacks. Fails with ERROR_USAGE. */
 struct profile *profile_choose(const struct report *report, const struct render_options *options);
+/* Fails if there is nothing to draw. One idle interval of a series is fine. */
+bool profile_check(const struct profile *profile, const struct report *report, bool shows_every_weight);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile, profile_free)
 

@@ -2,6 +2,7 @@
 #include "render/format.h"
 
 #include "base/array.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "render/json_values.h"
 
@@ -191,12 +192,16 @@ static void put_counters(struct trace *trace, const struct table *table, const s
     shfree(labels);
 }
 
+static bool is_counter(const struct chart *chart)
+{
+    return chart->kind == CHART_LINES || chart->kind == CHART_STACKED;
+}
+
 static void put_chart(struct trace *trace, const struct table *table, const struct chart *chart)
 {
     if (chart->kind == CHART_SPANS)
         put_spans(trace, table, chart);
-    AUTO_FREE char *names =
-        chart->kind == CHART_LINES || chart->kind == CHART_STACKED ? xstrdup(chart->values) : NULL;
+    AUTO_FREE char *names = is_counter(chart) ? xstrdup(chart->values) : NULL;
     for (char *rest = names, *name; (name = strsep(&rest, " "));)
         if (table_find_column(table, name) >= 0)
             put_counters(trace, table, chart, table_find_column(table, name));
@@ -212,11 +217,29 @@ static void put_findings(struct trace *trace)
     }
 }
 
+static bool has_timed_rows(const struct table *table)
+{
+    return table_find_column(table, "latency_ns") >= 0;
+}
+
+static bool has_events(const struct table *table)
+{
+    bool found = has_timed_rows(table);
+    for (const struct chart *chart = table->charts; chart && chart->kind; chart++)
+        found |= chart->kind == CHART_SPANS || is_counter(chart);
+    return found && table_row_count(table);
+}
+
 bool render_trace(const struct report *report, const struct render_options *options, FILE *out)
 {
     const struct table *only = options->table ? render_choose_table(report, options) : NULL;
     if (options->table && !only)
         return false;
+    if (only && !has_events(only))
+        return fail_usage(
+            "trace draws a timeline, and the table '%s' puts nothing on one. Leave out --table, "
+            "or use --format csv",
+            only->name);
     struct trace trace = {report, out};
     fputs("{\"displayTimeUnit\": \"ns\", \"otherData\": ", out);
     json_put(json_pack("{so so}", "title", json_text(report->title), "totals", json_row(report->totals, 0)),
@@ -229,7 +252,7 @@ bool render_trace(const struct report *report, const struct render_options *opti
     ARRAY_EACH(table, report->tables) {
         if (only && *table != only)
             continue;
-        if (table_find_column(*table, "latency_ns") >= 0)
+        if (has_timed_rows(*table))
             put_timed_rows(&trace, *table);
         for (const struct chart *chart = (*table)->charts; chart && chart->kind; chart++)
             put_chart(&trace, *table, chart);

@@ -181,3 +181,12 @@ def test_a_comparison_has_bars_a_radar_and_a_flame_graph_of_what_came_and_went(p
     assert page.texts(".flame .status") == ["all · 1,000 → 500 (\N{MINUS SIGN}50.0%)"]
     page.open_folds()
     assert page.texts("img") == [] and page.width() <= 360
+
+
+def test_with_repeats_a_chart_of_one_run_says_so(page, memgazer, recording):
+    recording.count(recording.process(10), l1d_loads=100, l1d_load_misses=10, minor_faults=5)
+    for run, faults in enumerate([5, 95], 1):
+        recording.add("repeats", run=run, name="minor_faults", value=faults)
+    show(page, memgazer)
+    assert "in the first run" in page.find("figcaption", page.figure("Faults by kind")).text
+    assert "first run" not in page.texts("#charts figcaption")[0]

@@ -102,6 +102,9 @@ def test_a_signal_reports_the_rounds_that_were_complete(unprivileged, send, numb
     [
         (["true"], 2, "two or more commands"),
         (["true", ""], 2, "empty"),
+        (["--", "ls", "-l"], 2, "'-l' is no command"),
+        (["--format", "trace", "true", "true"], 2, "trace draws a timeline, and a comparison has none"),
+        (["-o", "a.pb.gz", "true", "true"], 2, "the profile of one run, and a comparison has none"),
         (["-r", "0", "true", "true"], 2, "from 1"),
         (["-L", "n", "1,2", "true"], 2, "no command has {n}"),
         (["echo {n}", "-P", "n", "1"], 2, "-P VAR MIN MAX"),
@@ -130,6 +133,12 @@ def test_perf_and_memgazer_count_the_same_faults(memgazer):
     assert row_of(report, "event_major_faults")["before"] == 0
     bars = [bar["name"] for bar in report["tables"]["comparison_tools"] if bar["metric"] == "minor_faults"]
     assert bars == ["perf stat", "memgazer"]
+
+
+@pytest.mark.needs_root
+@pytest.mark.needs_tool("perf")
+def test_a_check_against_perf_names_its_command(memgazer):
+    assert "true again" in memgazer.run("compare", "--with-perf", "-r", 1, "true again").stdout.split("\n")[0]
 
 
 @pytest.mark.needs_root

@@ -198,3 +198,12 @@ def test_hostile_names_of_sides_and_events_stay_text(memgazer, sides):
     assert {row["name"] for row in csv.DictReader(io.StringIO(shown["csv"]))} == {"'" + spelled}
     assert "</script><b>" not in shown["html"]
     assert memgazer.json("compare", *files)["tables"]["comparison"][0]["name"].startswith(name[:-1])
+
+
+def test_advice_for_files_is_about_recording_them(memgazer):
+    missing = {"source": "unavailable", "reason": "no PMU", "remedy": "add --simulate", "has_gaps": 0}
+    for name in ("a.gaze", "b.gaze"):
+        record(memgazer, name, minor_faults=1).add(
+            "counters", name="l1d_load_misses", unit="count", **missing
+        )
+    assert any(note.endswith("when you record: add --simulate") for note in compare(memgazer)[1]["notes"])

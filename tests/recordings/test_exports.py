@@ -190,3 +190,48 @@ def test_text_ends_with_the_next_command_for_the_same_target(memgazer, recording
 @pytest.mark.parametrize("name", ["trace", "callgrind", "pprof"])
 def test_a_format_of_one_document_refuses_a_series(memgazer, faults, name):
     assert "leave out -I" in memgazer.run("report", "-I", "--format", name, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--format", "trace", "--table", "fault_sites"], 2, "'fault_sites' puts nothing on one"),
+        (["--format", "trace", "--table", "totals"], 2, "'totals' puts nothing on one"),
+        (["--format", "folded", "--weight", "major_count"], 1, "'major_count' is 0 throughout"),
+        (["--format", "pprof", "--weight", "bytes"], 2, "no weight 'bytes'"),
+        (["--format", "csv", "--table", "machine"], 2, "no table 'machine'"),
+    ],
+)
+def test_an_export_with_nothing_to_show_is_refused_and_spares_the_file(
+    memgazer, faults, flags, status, message
+):
+    (memgazer.folder / "out").write_text("an earlier report")
+    assert message in memgazer.run("report", "-o", "out", *flags, status=status).stderr
+    assert (memgazer.folder / "out").read_text() == "an earlier report"
+
+
+@pytest.mark.parametrize("name", ["folded", "pprof", "callgrind"])
+def test_a_run_without_faults_gives_no_profile(memgazer, recording, name):
+    recording.add("facts", key="faults.each", value=0)
+    assert "would be empty" in memgazer.run("report", "--format", name, status=1).stderr
+
+
+def test_an_idle_interval_does_not_end_a_series_of_stacks(memgazer, faults):
+    faults.add("intervals", start_ns=2 * SECOND, end_ns=3 * SECOND)
+    lines = memgazer.run("report", "-I", "--format", "folded").stdout.splitlines()
+    assert sum(int(line.split()[-1]) for line in lines) == TOTAL
+
+
+def test_nothing_stays_of_a_longer_file(memgazer, faults):
+    (memgazer.folder / "a.csv").write_text("old\n" * 10_000)
+    assert export(memgazer, "a.csv", "-I").decode() == memgazer.run("report", "-I", "--format", "csv").stdout
+
+
+def test_markdown_says_that_a_table_has_no_rows(memgazer, faults):
+    assert b"No rows." in export(memgazer, "a.md", "--table", "source_lines")
+
+
+def test_a_kept_recording_needs_no_second_run_for_its_charts(memgazer, faults):
+    faults.add("facts", key="target.flags", value="-- ./server")
+    text = memgazer.run("report").stdout
+    assert text.endswith("memgazer report memgazer.gaze -o report.html\n")

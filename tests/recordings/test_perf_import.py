@@ -166,6 +166,8 @@ def test_other_events_are_warned_of(memgazer):
     [
         ("", "it is empty"),
         ("some notes\n3 apples\n", "no line has a count"),
+        ("size = BASE+1\nlimit = 1E+09\n", "no line has a count"),
+        ("4E+09;;cycles;1000;100.00;;\n", "a spreadsheet has rounded"),
         (PLAIN.encode("utf-16"), "UTF-16"),
         (b"PERFILE2\x68\0", "perf record"),
         (PLAIN[: PLAIN.index("1,234")], "cut short"),
