@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from bench.cases import (
     compare_verdicts,
     faults_cost,
+    heap_cost,
     html_report,
     simulate_accuracy,
     simulate_speed,
@@ -24,6 +25,7 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "simulate-one-core": simulate_speed.measure_one_core,
     "simulate-accuracy": simulate_accuracy.measure,
     "faults": faults_cost.measure,
+    "heap": heap_cost.measure,
     "html": html_report.measure,
     "compare-verdicts": compare_verdicts.measure,
 }

@@ -31,15 +31,16 @@ static inline const struct next_operator *find(struct next_operator *next)
 /* The caller's own library runs its new-handler, and throws. */
 static void *run_out(const char *name, const void *caller, size_t bytes, uintptr_t second, uintptr_t third)
 {
-    Dl_info place;
-    void *library = dladdr(caller, &place) ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *own = library ? dlsym(library, name) : NULL;
-    for (const char *const *each = (const char *const[]){"libstdc++.so.6", "libc++.so.1", NULL};
-         !own && *each; each++)
-        own = (library = dlopen(*each, RTLD_LAZY | RTLD_NOLOAD)) ? dlsym(library, name) : NULL;
-    if (!own || own == dlsym(RTLD_DEFAULT, name))
-        abort();
-    return ((operator_function *)own)(bytes, second, third);
+    Dl_info place = {"libstdc++.so.6"};
+    dladdr(caller, &place);
+    const char *const libraries[] = {place.dli_fname, "libstdc++.so.6", "libc++.so.1"};
+    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD),
+             *own = library ? dlsym(library, name) : NULL;
+        if (own && own != dlsym(RTLD_DEFAULT, name))
+            return ((operator_function *)own)(bytes, second, third);
+    }
+    abort();
 }
 
 TRACKER_INLINE void *allocate(struct next_operator *next, struct next_operator *quiet, bool is_aligned,

@@ -13,6 +13,7 @@ if cmocka.found()
     'hierarchy',
     'histogram',
     'install',
+    'ledger',
     'meters',
     'module',
     'peaks',
