@@ -22,19 +22,22 @@ void ledger_release(struct ledger *ledger)
         free(ledger->sites[i].value);
     }
     hmfree(ledger->sites);
-    hmfree(ledger->blocks);
+    block_table_release(&ledger->blocks);
     arrfree(ledger->ranges);
 }
 
 struct ledger_site *ledger_site(struct ledger *ledger, struct site_key key)
 {
+    struct ledger_site **recent = &ledger->recent_sites[(uint64_t)key.stack % COUNT_OF(ledger->recent_sites)];
+    if (*recent && (*recent)->key.stack == key.stack && (*recent)->key.kind == key.kind)
+        return *recent;
     struct ledger_site *site = hmget(ledger->sites, key);
     if (!site) {
         site = NEW(site);
         site->key = key;
         hmput(ledger->sites, key, site);
     }
-    return site;
+    return *recent = site;
 }
 
 static void end_window(struct ledger *ledger)
@@ -138,26 +141,23 @@ static void close_block(struct ledger *ledger, const struct ledger_block *block,
 
 void ledger_add(struct ledger *ledger, const struct allocation *allocation)
 {
-    uint64_t address = allocation->address;
-    struct ledger_block *stale = hmgetp_null(ledger->blocks, address);
+    struct ledger_block *stale = block_table_find(&ledger->blocks, allocation->address);
     if (stale) {
         close_block(ledger, stale, allocation->time_ns);
-        *stale = open_block(ledger, allocation);
-    } else {
-        struct ledger_block block = open_block(ledger, allocation);
-        hmputs(ledger->blocks, block);
+        block_table_remove(&ledger->blocks, stale);
     }
+    block_table_add(&ledger->blocks, open_block(ledger, allocation));
 }
 
 int64_t ledger_remove(struct ledger *ledger, uint64_t address, int64_t time_ns, int64_t began_ns)
 {
-    const struct ledger_block *block = hmgetp_null(ledger->blocks, address);
+    struct ledger_block *block = block_table_find(&ledger->blocks, address);
     ledger->totals.unknown_frees += !block;
     if (!block || (began_ns && block->born_ns > began_ns))
         return -1;
     int64_t bytes = block->bytes;
     close_block(ledger, block, time_ns);
-    hmdel(ledger->blocks, address);
+    block_table_remove(&ledger->blocks, block);
     return bytes;
 }
 
@@ -179,7 +179,7 @@ static ptrdiff_t find_range(const struct ledger *ledger, uint64_t address)
     ptrdiff_t low = 0, high = arrlen(ledger->ranges);
     while (low < high) {
         ptrdiff_t middle = (low + high) / 2;
-        if (ledger->ranges[middle].key + ledger->ranges[middle].bytes <= address)
+        if (ledger->ranges[middle].address + ledger->ranges[middle].bytes <= address)
             low = middle + 1;
         else
             high = middle;
@@ -191,7 +191,7 @@ void ledger_add_range(struct ledger *ledger, const struct allocation *allocation
 {
     ledger_remove_range(ledger, allocation->address, allocation->bytes, allocation->time_ns, 0);
     struct ledger_block block = open_block(ledger, allocation);
-    ptrdiff_t place = find_range(ledger, block.key);
+    ptrdiff_t place = find_range(ledger, block.address);
     arrins(ledger->ranges, place, block);
 }
 
@@ -199,9 +199,9 @@ void ledger_add_range(struct ledger *ledger, const struct allocation *allocation
 static int cut_range(struct ledger *ledger, ptrdiff_t place, uint64_t start, uint64_t end, int64_t time_ns)
 {
     struct ledger_block whole = ledger->ranges[place], before = whole, after = whole;
-    before.bytes = (int64_t)(start - whole.key);
-    after.key = end;
-    after.bytes = (int64_t)(whole.key + whole.bytes - end);
+    before.bytes = (int64_t)(start - whole.address);
+    after.address = end;
+    after.bytes = (int64_t)(whole.address + whole.bytes - end);
     arrdel(ledger->ranges, place);
     if (after.bytes)
         arrins(ledger->ranges, place, after);
@@ -224,12 +224,13 @@ int64_t ledger_remove_range(struct ledger *ledger, uint64_t address, int64_t byt
     uint64_t end = address + bytes;
     int64_t before = ledger->live_bytes;
     for (ptrdiff_t i = find_range(ledger, address);
-         bytes > 0 && i < arrlen(ledger->ranges) && ledger->ranges[i].key < end;) {
+         bytes > 0 && i < arrlen(ledger->ranges) && ledger->ranges[i].address < end;) {
         const struct ledger_block *range = &ledger->ranges[i];
         if (began_ns && range->born_ns > began_ns)
             i++;
         else
-            i += cut_range(ledger, i, MAX(address, range->key), MIN(end, range->key + range->bytes), time_ns);
+            i += cut_range(ledger, i, MAX(address, range->address), MIN(end, range->address + range->bytes),
+                           time_ns);
     }
     return before - ledger->live_bytes;
 }

@@ -3,6 +3,7 @@
  * which they happened, with times that need only be roughly in order. */
 #pragma once
 
+#include "model/block_table.h"
 #include "model/leaks.h"
 
 #include <stddef.h>
@@ -37,19 +38,13 @@ struct ledger_site {
     int64_t *floors; /* NULL while all were 0 */
 };
 
-struct ledger_block {
-    uint64_t key; /* its address */
-    int64_t bytes, weight_bytes, born_ns;
-    struct ledger_site *site;
-};
-
 struct ledger_totals {
     int64_t allocations, allocated_bytes, frees;
     int64_t unknown_frees; /* of blocks that are older than the ledger */
 };
 
 struct ledger {
-    struct ledger_block *blocks; /* hash map */
+    struct block_table blocks;
     struct ledger_block *ranges; /* array by address: the blocks that can go in parts */
     struct {
         struct site_key key;
@@ -61,6 +56,7 @@ struct ledger {
     int64_t high_bytes; /* the most since its reader last set it */
     bool is_sampled;
     /* Its own. */
+    struct ledger_site *recent_sites[32];
     uint64_t peaks;
     int64_t start_ns, window_ns, window_end_ns;
     int windows;

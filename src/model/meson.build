@@ -1,4 +1,5 @@
 sources += files(
+  'block_table.c',
   'hierarchy.c',
   'histogram.c',
   'kernel_avx2.c',

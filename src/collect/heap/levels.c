@@ -12,7 +12,7 @@ static const int64_t LEAST_PERIOD_NS = 10 * NS_PER_MS, MOST_PERIOD_NS = NS_PER_S
 static const int64_t SAVINGS_NS = 5 * NS_PER_MS;
 static const int64_t LARGE_BYTES = 16 * KIB; /* a smaller block shares most of its pages */
 static const int64_t VAST_BYTES = 4 * GIB;   /* its page map would take too long */
-enum { PERIODS_PER_AGE = 100, REST_RATIO = 25 };
+enum { PERIODS_PER_AGE = 100, REST_RATIO = 25, LEAST_PAGE_BYTES = 4096 };
 
 struct gap {
     int64_t resident_bytes, untouched_bytes, held_bytes, other_bytes;
@@ -35,10 +35,11 @@ static ptrdiff_t find_entry(const struct smaps_entry *entries, uint64_t address)
 static int64_t survey_block(const struct ledger_block *block, const struct smaps_entry *entries,
                             bool *has_blocks, int pages_fd)
 {
-    uint64_t end = block->key + MAX(block->bytes, 1);
+    uint64_t end = block->address + MAX(block->bytes, 1);
     int64_t untouched = 0;
-    for (ptrdiff_t i = find_entry(entries, block->key); i < arrlen(entries) && entries[i].start < end; i++) {
-        uint64_t from = MAX(block->key, entries[i].start), to = MIN(end, entries[i].end);
+    for (ptrdiff_t i = find_entry(entries, block->address); i < arrlen(entries) && entries[i].start < end;
+         i++) {
+        uint64_t from = MAX(block->address, entries[i].start), to = MIN(end, entries[i].end);
         has_blocks[i] = true;
         if ((int64_t)(to - from) >= VAST_BYTES)
             untouched += MAX((int64_t)(to - from) - entries[i].resident_bytes, 0);
@@ -63,8 +64,13 @@ static bool read_gap(const struct heap *heap, struct gap *gap)
         return false;
     AUTO_FREE bool *has_blocks = xcalloc(arrlenu(entries), sizeof *has_blocks);
     *gap = (struct gap){0};
-    for (ptrdiff_t i = 0; i < hmlen(ledger->blocks); i++)
-        gap->untouched_bytes += survey_block(&ledger->blocks[i], entries, has_blocks, pages_fd);
+    uint64_t last_page = 0;
+    ARRAY_EACH(block, ledger->blocks.entries) {
+        uint64_t page = block->address / LEAST_PAGE_BYTES;
+        if (block->site && (block->bytes >= LARGE_BYTES || page != last_page))
+            gap->untouched_bytes += survey_block(block, entries, has_blocks, pages_fd);
+        last_page = block->site ? page : last_page;
+    }
     ARRAY_EACH(range, ledger->ranges)
         gap->untouched_bytes += survey_block(range, entries, has_blocks, pages_fd);
     for (ptrdiff_t i = 0; i < arrlen(entries); i++) {
