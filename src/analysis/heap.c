@@ -109,8 +109,12 @@ static void add_gap(struct analysis *analysis)
         "SELECT pid, name, time_ns, max(resident_bytes), live_bytes, untouched_bytes, held_bytes, "
         "other_bytes" LEVELS "AND resident_bytes GROUP BY l.id ORDER BY 4 DESC",
         NULL);
-    report_set_source(analysis->report, "heap_gap.held_bytes",
-                      (struct source){SOURCE_SAMPLED, .note = "procfs is read while the program runs on"});
+    struct source source = {SOURCE_SAMPLED, .note = "procfs is read while the program runs on"};
+    if (EXECUTE(analysis->recording,
+                "SELECT count(resident_bytes) AND NOT count(held_bytes) FROM heap_levels"))
+        source = (struct source){.reason = "blocks from before the probes cannot be told from free memory",
+                                 .remedy = "launch the program: memgazer heap -- COMMAND"};
+    report_set_source(analysis->report, "heap_gap.held_bytes", source);
 }
 
 static void add_timeline(struct analysis *analysis)

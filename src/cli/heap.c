@@ -10,6 +10,7 @@ static const struct argp ARGP = {
         "Tells who allocates, what is live at the peak, and what leaks. A launched command needs no root.\v"
         "Examples:\n"
         "  memgazer heap -- ./server\n"
+        "  sudo memgazer heap -p 4242 -d 1m\n"
         "  memgazer heap --exact -o report.html -- sqlite3 big.db .dump\n"
         "  memgazer heap -o peak.folded --weight peak_bytes -- ./a.out",
     .children =

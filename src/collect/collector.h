@@ -45,6 +45,7 @@ struct collect_context {
     struct modules *modules;    /* the files of their code, if the stacks collector runs */
     struct stack_store *stacks; /* likewise */
     struct maps *maps;          /* their address spaces and stacks, if the maps collector runs */
+    struct uprobes *uprobes;    /* the probes on their functions, if the uprobes collector runs */
     const char *bpf_failure;    /* why BPF is not in use, if it was tried */
     int64_t poll_ns;            /* a collector lowers it to be polled sooner; each poll starts it afresh */
     bool target_gone;           /* a collector sets it to end the run */
@@ -87,5 +88,9 @@ extern const struct collector TASKS_COLLECTOR, COUNTERS_COLLECTOR, INHERIT_COLLE
 extern const struct collector RESIDENCY_COLLECTOR;
 /* Each needs those before it. */
 extern const struct collector STACKS_COLLECTOR, MAPS_COLLECTOR, FAULTS_COLLECTOR;
+/* It needs the maps collector, and comes before its clients. */
+extern const struct collector UPROBES_COLLECTOR;
 /* It needs the stacks collector. */
 extern const struct collector HEAP_SHIM_COLLECTOR;
+/* A client of the uprobes collector. */
+extern const struct collector HEAP_UPROBES_COLLECTOR;

@@ -56,6 +56,8 @@ static void end_window(struct ledger *ledger)
     if (is_full) {
         ledger->windows /= 2;
         ledger->window_ns *= 2;
+        ledger->unknown_frees_then[0] = ledger->unknown_frees_then[1];
+        ledger->unknown_frees_then[1] = ledger->totals.unknown_frees;
     }
     ledger->window_end_ns += ledger->window_ns;
 }
@@ -241,8 +243,14 @@ void ledger_drift(struct ledger *ledger, int64_t rise, int64_t change, int64_t t
     ledger->live_bytes += change;
 }
 
+/* A cache that replaces blocks from before the ledger seems to grow until it has replaced them all. */
+static bool may_be_replacing(const struct ledger *ledger, const struct ledger_site *site)
+{
+    return 3 * (double)(ledger->totals.unknown_frees - ledger->unknown_frees_then[0]) > site->live_blocks;
+}
+
 bool ledger_find_leak(const struct ledger *ledger, const struct ledger_site *site, struct leak *leak)
 {
-    return site->floors &&
+    return site->floors && !may_be_replacing(ledger, site) &&
            leak_find(site->floors, ledger->windows, ledger->window_ns, site->live_bytes, leak);
 }

@@ -60,6 +60,7 @@ struct ledger {
     uint64_t peaks;
     int64_t start_ns, window_ns, window_end_ns;
     int windows;
+    int64_t unknown_frees_then[2]; /* at the last two doublings of the window, the earlier first */
 };
 
 struct allocation {

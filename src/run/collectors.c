@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "collect/probes/probes.h"
+#include "run/engines.h"
 #include "run/launch.h"
 
 #include <stdlib.h>
@@ -54,15 +55,8 @@ static bool set_up_without_bpf(struct collectors *all, const struct run_plan *pl
     return create_each(all, program);
 }
 
-bool collectors_set_up(struct collectors *all, const struct run_plan *plan, struct recording *recording,
-                       const char *program)
+static bool set_up(struct collectors *all, const struct run_plan *plan, const char *program)
 {
-    *all = (struct collectors){.settings = plan->settings};
-    if (!all->settings.max_threads)
-        all->settings.max_threads = DEFAULT_MAX_THREADS;
-    all->settings.no_perf |= plan->engine == ENGINE_PROCFS;
-    all->context = (struct collect_context){&plan->target, &all->settings, recording,
-                                            .launch = program ? &all->launch : NULL};
     bool wants_bpf = false;
     bool needs_bpf = false;
     for (const struct collector *const *type = plan->collectors; *type; type++) {
@@ -84,6 +78,22 @@ bool collectors_set_up(struct collectors *all, const struct run_plan *plan, stru
     return plan->target.kind == TARGET_COMMAND || error_kind() != ERROR_FAILURE
                ? false
                : fail("%s (%s)", error_message(), all->bpf_failure);
+}
+
+bool collectors_set_up(struct collectors *all, const struct run_plan *plan, struct recording *recording,
+                       const char *program)
+{
+    *all = (struct collectors){.settings = plan->settings};
+    if (!all->settings.max_threads)
+        all->settings.max_threads = DEFAULT_MAX_THREADS;
+    all->settings.no_perf |= plan->engine == ENGINE_PROCFS;
+    all->context = (struct collect_context){&plan->target, &all->settings, recording,
+                                            .launch = program ? &all->launch : NULL};
+    struct run_plan settled = *plan;
+    AUTO_FREE char *reason = NULL;
+    if (engines_settle(&settled, program, &reason) && set_up(all, &settled, program))
+        return true;
+    return reason ? fail("%s: %s", reason, error_message()) : false;
 }
 
 bool collectors_start(struct collectors *all, pid_t child, int64_t zero_ns)

@@ -1,5 +1,6 @@
 sources += files(
   'collectors.c',
+  'engines.c',
   'facts.c',
   'heritage.c',
   'launch.c',

@@ -3,7 +3,15 @@
 
 #include "collect/collector.h"
 
-enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF, ENGINE_PROCFS, ENGINE_COUNT };
+enum engine {
+    ENGINE_AUTO,
+    ENGINE_BPF,
+    ENGINE_PERF,
+    ENGINE_PROCFS,
+    ENGINE_PRELOAD,
+    ENGINE_UPROBES,
+    ENGINE_COUNT
+};
 
 extern const char *const ENGINE_NAMES[ENGINE_COUNT];
 

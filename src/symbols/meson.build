@@ -3,6 +3,7 @@ sources += files(
   'debug_info.c',
   'demangle.c',
   'frame_tables.c',
+  'functions.c',
   'held_file.c',
   'intervals.c',
   'layout.c',
@@ -16,7 +17,12 @@ sources += files(
   'symbol_table.c',
   'unwind.c',
 )
-sources += files(host_machine.cpu_family() == 'aarch64' ? 'arm64.c' : 'x86_64.c')
+if host_machine.cpu_family() == 'aarch64'
+  sources += files('arm64.c', 'instructions_arm64.c')
+else
+  sources += files('x86_64.c', 'instructions_x86_64.c')
+  libraries += cc.find_library('Zydis')
+endif
 
 libraries += [
   dependency('libdw'),

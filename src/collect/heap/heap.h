@@ -12,7 +12,8 @@ struct heap {
     int pid;
     int64_t last_call_ns;
     int64_t next_level_ns, level_bytes, level_resident_bytes;
-    bool has_own_memory; /* the shim's is in the process */
+    bool has_own_memory;   /* the shim's is in the process */
+    bool has_older_blocks; /* that were never seen */
 };
 
 /* `allocator` may be NULL. */

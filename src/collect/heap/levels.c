@@ -84,6 +84,8 @@ static bool read_gap(const struct heap *heap, struct gap *gap)
     int64_t live_bytes = MAX(ledger->live_bytes, 0), heap_bytes = gap->resident_bytes - gap->other_bytes;
     gap->untouched_bytes = MIN(MAX(gap->untouched_bytes, live_bytes - heap_bytes), live_bytes);
     gap->held_bytes = heap_bytes - (live_bytes - gap->untouched_bytes);
+    if (heap->has_older_blocks)
+        gap->held_bytes = gap->other_bytes = UNKNOWN;
     return true;
 }
 

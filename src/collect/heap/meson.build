@@ -1,1 +1,1 @@
-sources += files('heap.c', 'levels.c', 'preload.c', 'session.c', 'shim.c')
+sources += files('allocators.c', 'calls.c', 'heap.c', 'levels.c', 'mirror.c', 'preload.c', 'session.c', 'shim.c')

@@ -9,6 +9,7 @@
 #include "collect/stacks/store.h"
 #include "collect/tasks/tasks.h"
 
+#include <string.h>
 #include <unistd.h>
 
 enum { SITES_KEPT = 1 << 17, RING_BYTES = 16 << 20 };
@@ -40,6 +41,30 @@ row_id maps_stack_at(struct maps *maps, uint64_t site)
 {
     row_id stack = hmget(maps->sites, site);
     return stack ? stack : hmget(maps->older_sites, site);
+}
+
+static struct module *module_of(const struct mapping *mapping)
+{
+    const struct region_key *key = mapping ? &((const struct region *)mapping->owner)->key : NULL;
+    return key && key->kind == REGION_FILE ? key->file->module : NULL;
+}
+
+struct module *maps_module_at(struct maps *maps, uint64_t process, uint64_t address)
+{
+    const struct address_space *space = maps_space(maps, process);
+    return space ? module_of(space_find(&space->space, address, UINT64_MAX)) : NULL;
+}
+
+struct module **maps_modules(struct maps *maps, uint64_t process)
+{
+    const struct address_space *space = maps_space(maps, process);
+    struct module **modules = NULL;
+    for (ptrdiff_t i = 0; space && i < arrlen(space->space.live); i++) {
+        struct module *module = module_of(&space->space.live[i]);
+        if (module && (!modules || arrlast(modules) != module))
+            arrput(modules, module);
+    }
+    return modules;
 }
 
 static void *create(struct collect_context *context)
@@ -131,6 +156,9 @@ static void take_stack(void *self, const void *data, size_t size)
     struct stack_copy copy = {.bytes = (const uint8_t *)(record + 1), .size = size - sizeof *record};
     stack_copy_set_registers(&copy, (const uint64_t *)record->registers);
     unwind(&copy, find_place, &visit, &maps->unwound);
+    if (record->is_entry && maps->unwound.depth > 1)
+        memmove(maps->unwound.places, maps->unwound.places + 1,
+                --maps->unwound.depth * sizeof *maps->unwound.places);
     if (hmlen(maps->sites) >= SITES_KEPT) {
         hmfree(maps->older_sites);
         maps->older_sites = TAKE(maps->sites);

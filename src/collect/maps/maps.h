@@ -10,3 +10,7 @@ struct maps;
 struct address_space *maps_space(struct maps *maps, uint64_t process);
 /* The stack that was last copied at the site, or 0. */
 row_id maps_stack_at(struct maps *maps, uint64_t site);
+/* The file of code that is mapped there now, or NULL. */
+struct module *maps_module_at(struct maps *maps, uint64_t process, uint64_t address);
+/* An array of all that the process has now. One may come twice. */
+struct module **maps_modules(struct maps *maps, uint64_t process);

@@ -24,3 +24,14 @@ static __always_inline void call_arguments(kernel_pointer address, const __u64 *
     for (int i = 1; i < 6; i++)
         arguments[i] = registers[i];
 }
+
+/* How functions are called. Pointer authentication signs a return address in its top bits. */
+enum { REGISTER_FP = 29, REGISTER_RESULT = 0, RETURN_POPS_BYTES = 0 };
+#define FUNCTION_ARGUMENT(index) (index)
+#define RETURN_ADDRESS_MASK ((1ULL << 48) - 1)
+
+static __always_inline __u64 entry_return_address(const __u64 *registers)
+{
+    enum { LINK = 30 };
+    return registers[LINK] & RETURN_ADDRESS_MASK;
+}

@@ -25,7 +25,7 @@ static int borrow_maps(struct probes_bpf *copy, const struct probes_bpf *whole)
     return 0;
 }
 
-static void open_share(struct loader_share *share)
+static void open_share(struct loader_share *share, const struct probes_bpf *whole)
 {
     if (!(share->copy = probes_bpf__open())) {
         share->error = -errno;
@@ -34,8 +34,12 @@ static void open_share(struct loader_share *share)
     struct bpf_program *program;
     bpf_object__for_each_program(program, share->copy->obj)
         bpf_program__set_autoload(program, false);
-    ARRAY_EACH(place, share->programs)
-        bpf_program__set_autoload(*program_at(share->copy, *place), true);
+    ARRAY_EACH(place, share->programs) {
+        program = *program_at(share->copy, *place);
+        bpf_program__set_autoload(program, true);
+        bpf_program__set_expected_attach_type(program,
+                                              bpf_program__expected_attach_type(*program_at(whole, *place)));
+    }
 }
 
 struct work {
@@ -54,8 +58,8 @@ static void load_share(const struct work *work, struct loader_share *share)
 static void *assist(void *self)
 {
     struct work *work = self;
-    open_share(&work->shares[0]);
-    open_share(&work->shares[1]);
+    open_share(&work->shares[0], work->whole);
+    open_share(&work->shares[1], work->whole);
     pthread_barrier_wait(&work->ready);
     load_share(work, &work->shares[1]);
     return NULL;

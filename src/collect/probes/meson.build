@@ -5,6 +5,7 @@ bpf_sources = files(
   '../tasks/tasks.bpf.c',
   '../maps/maps.bpf.c',
   '../faults/faults.bpf.c',
+  '../heap/calls.bpf.c',
 )
 
 native_cc = meson.get_compiler('c', native: true)

@@ -12,6 +12,7 @@ enum record_type {
     RECORD_MAP,
     RECORD_STACK,
     RECORD_FAULTS,
+    RECORD_HEAP_CALL,
     RECORD_TYPE_COUNT,
 };
 

@@ -24,3 +24,15 @@ static __always_inline void call_arguments(kernel_pointer address, const __u64 *
     for (int i = 0; i < 6; i++)
         arguments[i] = registers[words[i]];
 }
+
+/* How functions are called. */
+enum { REGISTER_FP = 4, REGISTER_RESULT = 10, RETURN_POPS_BYTES = 8 };
+#define FUNCTION_ARGUMENT(index) ((index) < 3 ? 14 - (index) : (index) == 3 ? 11 : 13 - (index))
+#define RETURN_ADDRESS_MASK (~0ULL)
+
+static __always_inline __u64 entry_return_address(const __u64 *registers)
+{
+    __u64 address;
+    bpf_probe_read_user(&address, sizeof address, (void *)registers[REGISTER_SP]);
+    return address;
+}

@@ -13,7 +13,8 @@ enum {
 
 /* The stack's bytes follow, from the stack pointer upward. */
 struct stack_record {
-    __u32 type, unused;
+    __u32 type;
+    __u32 is_entry; /* of a probed function, whose own frame is left out */
     __u64 time_ns, process, site;
     __u64 gid_and_uid; /* the real ones, with the uid in the low half */
     __u64 registers[STACK_REGISTER_WORDS];

@@ -115,15 +115,16 @@ static long stack_copy_piece(__u32 index, struct stack_copier *copier)
     return 0;
 }
 
-/* Other records matter more, so a copy leaves them a quarter of the ring. A site that has a stack leaves half
- * to those that have none. */
-static __always_inline void stack_send(struct stack_desk *desk, __u64 process, __u64 site, __u64 now)
+static __always_inline bool ring_is_fuller_than(__u64 quarters)
 {
-    __u64 quarters = site_slot(desk, site)->site == site ? 1 : 3;
-    if (bpf_ringbuf_query(&probes_ring, BPF_RB_AVAIL_DATA) >
-        bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * quarters)
-        return;
-    struct stack_record *record = &desk->record;
+    return bpf_ringbuf_query(&probes_ring, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(&probes_ring, BPF_RB_RING_SIZE) / 4 * quarters;
+}
+
+/* The record has room for the stack behind it. Returns the bytes sent, or 0. */
+static __always_inline __u64 stack_copy_and_send(struct stack_record *record, __u64 process, __u64 site,
+                                                 __u64 now)
+{
     record->type = RECORD_STACK;
     record->time_ns = now;
     record->process = process;
@@ -131,13 +132,23 @@ static __always_inline void stack_send(struct stack_desk *desk, __u64 process, _
     record->gid_and_uid = bpf_get_current_uid_gid();
     bpf_probe_read_kernel(record->registers, REGISTER_WORDS * sizeof(__u64), user_registers());
     __u64 sp = record->registers[REGISTER_SP];
-    struct stack_copier copier = {desk->bytes, sp, stack_depth(sp)};
+    struct stack_copier copier = {(__u8 *)(record + 1), sp, stack_depth(sp)};
     bpf_loop(STACK_BYTES_MAX / PIECE_BYTES + 1, stack_copy_piece, &copier, 0);
     __u64 size = copier.good;
     barrier_var(size);
-    if (size > STACK_BYTES_MAX || !ring_send(record, sizeof *record + size))
-        return;
+    return size <= STACK_BYTES_MAX && ring_send(record, sizeof *record + size) ? sizeof *record + size : 0;
+}
 
+/* Other records matter more, so a copy leaves them a quarter of the ring. A site that has a stack leaves half
+ * to those that have none. */
+static __always_inline void stack_send(struct stack_desk *desk, __u64 process, __u64 site, __u64 now)
+{
+    if (ring_is_fuller_than(site_slot(desk, site)->site == site ? 1 : 3))
+        return;
+    __u64 size = stack_copy_and_send(&desk->record, process, site, now);
+    if (!size)
+        return;
+    size -= sizeof desk->record;
     desk->paid_until_ns = (desk->paid_until_ns > now ? desk->paid_until_ns : now) + size * BUDGET_NS_PER_BYTE;
     struct site_slot *slot = site_slot(desk, site);
     if (slot->site != site)

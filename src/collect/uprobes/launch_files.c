@@ -1,0 +1,87 @@
+#include "collect/uprobes/launch_files.h"
+
+#include "base/array.h"
+#include "symbols/layout.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char *script_interpreter(const struct held_file *file)
+{
+    char line[256] = {0};
+    held_file_read(file, 0, line, sizeof line - 1);
+    const char *start = line + 2 + strspn(line + 2, " \t");
+    return strncmp(line, "#!", 2) ? NULL : xstrndup(start, strcspn(start, " \t\n"));
+}
+
+/* Only glibc's and musl's: another might take --list for the program's own argument. */
+static char *loader_of(const struct held_file *file)
+{
+    AUTO_READER struct elf_reader reader = elf_reader_open(file);
+    GElf_Phdr segment;
+    char path[PATH_MAX] = {0};
+    for (int i = 0; reader.elf && gelf_getphdr(reader.elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            held_file_read(file, segment.p_offset, path, sizeof path - 1);
+    return strstr(path, "/ld-linux") || strstr(path, "/ld-musl") ? xstrdup(path) : NULL;
+}
+
+/* Its lines are "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)". */
+static void add_listed(char ***files, FILE *listing)
+{
+    for (char line[2 * PATH_MAX]; fgets(line, sizeof line, listing);) {
+        const char *arrow = strstr(line, " => "), *end = strrchr(line, '(');
+        const char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t ");
+        if (end && end > path + 1 && strchr(path, '/'))
+            arrput(*files, xstrndup(path, end - 1 - path));
+    }
+}
+
+static void add_libraries(char ***files, char *loader, char *program)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t pid;
+    bool runs =
+        !posix_spawn(&pid, loader, &actions, NULL, (char *[]){loader, "--list", program, NULL}, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    FILE *listing = fdopen(ends[0], "r");
+    if (listing) {
+        add_listed(files, listing);
+        fclose(listing);
+    } else {
+        close(ends[0]);
+    }
+    if (runs)
+        waitpid(pid, NULL, 0);
+}
+
+char **launch_files(const char *program)
+{
+    enum { SCRIPTS_MAX = 5 };
+    char **files = NULL;
+    AUTO_FREE char *path = realpath(program, NULL);
+    for (int i = 0; path && i < SCRIPTS_MAX; i++) {
+        AUTO(held_file) file = held_file_create(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+        AUTO_FREE char *interpreter = script_interpreter(file), *loader = loader_of(file);
+        if (!interpreter) {
+            arrput(files, xstrdup(path));
+            if (loader)
+                add_libraries(&files, loader, path);
+            break;
+        }
+        free(path);
+        path = realpath(interpreter, NULL);
+    }
+    return files;
+}

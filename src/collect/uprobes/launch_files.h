@@ -1,0 +1,6 @@
+/* The files of code that a command will start with. */
+#pragma once
+
+/* An array of new strings: the executable, or a script's interpreter, and what its loader says that it would
+ * map. The loader is run for that, so call this before BPF follows memgazer's children. */
+char **launch_files(const char *program);

@@ -1,0 +1,1 @@
+sources += files('closer.c', 'launch_files.c', 'links.c', 'points.c', 'uprobes.c')
