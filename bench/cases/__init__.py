@@ -6,6 +6,7 @@ from bench.cases import (
     compare_verdicts,
     faults_cost,
     heap_cost,
+    heap_uprobes,
     html_report,
     simulate_accuracy,
     simulate_speed,
@@ -26,6 +27,7 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "simulate-accuracy": simulate_accuracy.measure,
     "faults": faults_cost.measure,
     "heap": heap_cost.measure,
+    "heap-uprobes": heap_uprobes.measure,
     "html": html_report.measure,
     "compare-verdicts": compare_verdicts.measure,
 }

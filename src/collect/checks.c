@@ -4,10 +4,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "collect/collector.h"
+#include "collect/heap/preload.h"
 #include "collect/inherit/rig.h"
 #include "collect/inherit/slots.h"
 #include "collect/probes/probes.h"
 #include "collect/simulate/wrapper.h"
+#include "collect/uprobes/links.h"
 #include "system/event_table.h"
 
 #include <errno.h>
@@ -51,40 +53,59 @@ static void conclude_from_error(struct examination *exam, bool works, const char
              (int)(stop ? (size_t)(stop - message) : strlen(message)), message);
 }
 
-/* In the order of a run. Each needs those before it. */
-static const struct collector *const BPF_COLLECTORS[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR,
-                                                         &FAULTS_COLLECTOR};
-
-/* Sets up so many of them as for a command. Until their start, they record nothing. */
-static bool try_collectors(size_t count)
+/* Sets up the collectors, which are in the order of a run, as for a command. Until their start, they record
+ * nothing. */
+static bool try_collectors(const struct collector *const *types, size_t count)
 {
     struct collect_context context = {&(struct target){TARGET_COMMAND},
                                       &(struct collect_settings){.max_threads = DEFAULT_MAX_THREADS},
                                       .probes = probes_open()};
-    void *states[COUNT_OF(BPF_COLLECTORS)] = {0};
+    AUTO_FREE void **states = xcalloc(count, sizeof *states);
     bool works = context.probes;
     for (size_t i = 0; works && i < count; i++)
-        works = (states[i] = BPF_COLLECTORS[i]->create(&context)) && BPF_COLLECTORS[i]->configure(states[i]);
+        works = (states[i] = types[i]->create(&context)) && types[i]->configure(states[i]);
     works = works && probes_load(context.probes);
     for (size_t i = 0; works && i < count; i++)
-        works = !BPF_COLLECTORS[i]->attach || BPF_COLLECTORS[i]->attach(states[i]);
+        works = !types[i]->attach || types[i]->attach(states[i]);
     probes_stop(context.probes);
     for (size_t i = count; i--;)
         if (states[i])
-            BPF_COLLECTORS[i]->destroy(states[i]);
+            types[i]->destroy(states[i]);
     probes_free(context.probes);
     return works;
 }
 
 static void check_bpf(struct examination *exam)
 {
-    conclude_from_error(exam, try_collectors(1), "every target, page counts and exact intervals");
+    static const struct collector *const types[] = {&TASKS_COLLECTOR};
+    conclude_from_error(exam, try_collectors(types, COUNT_OF(types)),
+                        "every target, page counts and exact intervals");
 }
 
 static void check_faults(struct examination *exam)
 {
-    conclude_from_error(exam, try_collectors(COUNT_OF(BPF_COLLECTORS)),
+    static const struct collector *const types[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &FAULTS_COLLECTOR};
+    conclude_from_error(exam, try_collectors(types, COUNT_OF(types)),
                         "each page fault's cause, cost, mapping and stack");
+}
+
+static void check_heap_preload(struct examination *exam)
+{
+    struct launch_plan plan = {"/proc/self/exe"};
+    conclude_from_error(exam, preload_shim(&plan), "the heap of a launched command, without root");
+    release_strings(&plan.environment);
+}
+
+static void check_heap_uprobes(struct examination *exam)
+{
+    static const struct collector *const types[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &UPROBES_COLLECTOR,
+                                                    &HEAP_UPROBES_COLLECTOR};
+    bool works = try_collectors(types, COUNT_OF(types));
+    if (works && links_find_style() == LINKS_UNFILTERED)
+        conclude(exam, CHECK_LIMITED, "use Linux 6.10 or later",
+                 "uprobes slow other processes beside the target");
+    else
+        conclude_from_error(exam, works, "the heap of a running or static program");
 }
 
 static void try_perf_event(struct examination *exam, bool with_kernel, const char *gives)
@@ -199,6 +220,8 @@ static const struct {
 } CHECKS[] = {
     {"bpf", check_bpf},
     {"faults", check_faults},
+    {"heap_preload", check_heap_preload},
+    {"heap_uprobes", check_heap_uprobes},
     {"perf_events", check_perf_events},
     {"kernel_events", check_kernel_events},
     {"perf_records", check_perf_records},

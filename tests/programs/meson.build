@@ -25,7 +25,7 @@ endforeach
 executable('orders', 'orders.c', c_args: ['-g', '-fno-inline', '-fno-builtin'],
            override_options: ['b_sanitize=none', 'optimization=1'])
 
-foreach name : ['heap_habits', 'heap_hazards', 'heap_sites', 'heap_threads']
+foreach name : ['heap_habits', 'heap_hazards', 'heap_running', 'heap_sites', 'heap_threads']
   executable(name, name + '.c', c_args: ['-g', '-fno-inline', '-fno-builtin', '-Wno-use-after-free'],
              dependencies: dependency('threads'), override_options: ['b_sanitize=none', 'optimization=1'])
 endforeach

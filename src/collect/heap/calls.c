@@ -231,6 +231,13 @@ static bool end_interval(void *self, bool last, const struct command_end *end)
     if (last)
         uprobes_stop(heaps->context->uprobes);
     probes_dispatch(heaps->context->probes);
+    return true;
+}
+
+/* Only now is it sure that no heap will end in this interval, and be written a second time. */
+static bool write_heaps(void *self, bool last)
+{
+    struct heap_calls *heaps = self;
     for (ptrdiff_t i = 0; i < hmlen(heaps->processes); i++)
         if (deserves_row(heaps, &heaps->processes[i]))
             account_write(&mirror_of(heaps, &heaps->processes[i])->heap.account, clock_now_ns());
@@ -251,5 +258,6 @@ const struct collector HEAP_UPROBES_COLLECTOR = {
     .start = start,
     .poll = poll_levels,
     .end_interval = end_interval,
+    .complete_interval = write_heaps,
     .destroy = destroy,
 };

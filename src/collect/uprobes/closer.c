@@ -9,16 +9,28 @@ enum { WORKERS_MAX = 256, WORKER_STACK_BYTES = 256 << 10 };
 
 struct closer {
     pthread_mutex_t lock;
-    pthread_cond_t idle;
-    int *fds; /* array */
-    int workers;
+    int *fds;    /* array */
+    int workers; /* its owner counts as one */
 };
 
 struct closer *closer_create(void)
 {
     struct closer *closer = NEW(closer);
-    *closer = (struct closer){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *closer = (struct closer){PTHREAD_MUTEX_INITIALIZER, .workers = 1};
     return closer;
+}
+
+/* With the lock held. */
+static void leave(struct closer *closer)
+{
+    bool is_last = --closer->workers == 0;
+    pthread_mutex_unlock(&closer->lock);
+    if (!is_last)
+        return;
+    ARRAY_EACH(fd, closer->fds)
+        close(*fd);
+    arrfree(closer->fds);
+    free(closer);
 }
 
 static void *work(void *self)
@@ -31,9 +43,7 @@ static void *work(void *self)
         close(fd);
         pthread_mutex_lock(&closer->lock);
     }
-    closer->workers--;
-    pthread_cond_signal(&closer->idle);
-    pthread_mutex_unlock(&closer->lock);
+    leave(closer);
     return NULL;
 }
 
@@ -58,11 +68,5 @@ void closer_add(struct closer *closer, int *fds)
 void closer_free(struct closer *closer)
 {
     pthread_mutex_lock(&closer->lock);
-    while (closer->workers)
-        pthread_cond_wait(&closer->idle, &closer->lock);
-    pthread_mutex_unlock(&closer->lock);
-    ARRAY_EACH(fd, closer->fds)
-        close(*fd);
-    arrfree(closer->fds);
-    free(closer);
+    leave(closer);
 }

@@ -63,15 +63,26 @@ void links_prepare(enum link_style style, struct bpf_program *program)
 
 /* The event's CPU means nothing to the program, and its task stands for the address space. It must not be
  * inherited: the kernel would look for the path in the process that forks, and fail the fork. */
-static int link_single(int program_fd, const char *path, pid_t pid, const struct probe_points *point,
-                       bool on_return)
+static int open_event(const char *path, uint64_t offset, pid_t pid, bool on_return)
 {
     int64_t type;
     if (!system_read_integer(&type, "/sys/bus/event_source/devices/uprobe/type"))
         return -1;
     struct perf_event_attr attr = {type, sizeof attr, on_return ? ON_RETURN : 0,
-                                   .uprobe_path = (uintptr_t)path, .probe_offset = *point->offsets};
-    int event = (int)syscall(SYS_perf_event_open, &attr, pid ?: -1, pid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
+                                   .uprobe_path = (uintptr_t)path, .probe_offset = offset};
+    return (int)syscall(SYS_perf_event_open, &attr, pid ?: -1, pid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The kernel objects to the folder only when it has nothing else against the event. */
+bool links_are_allowed(enum link_style style)
+{
+    return style != LINKS_SINGLE || (open_event("/", 0, getpid(), false) < 0 && errno == EINVAL);
+}
+
+static int link_single(int program_fd, const char *path, pid_t pid, const struct probe_points *point,
+                       bool on_return)
+{
+    int event = open_event(path, *point->offsets, pid, on_return);
     if (event < 0)
         return -1;
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = *point->cookies);

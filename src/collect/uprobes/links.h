@@ -15,6 +15,8 @@ enum link_style {
 
 /* Tries them. MEMGAZER_UPROBES=single or unfiltered chooses an older way. */
 enum link_style links_find_style(void);
+/* Whether the kernel would attach one at all. Leaves errno. */
+bool links_are_allowed(enum link_style style);
 /* Before the program is loaded. */
 void links_prepare(enum link_style style, struct bpf_program *program);
 

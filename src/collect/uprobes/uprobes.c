@@ -310,6 +310,16 @@ static bool configure(void *self)
     return true;
 }
 
+static bool fail_to_attach(int cause)
+{
+    return fail("cannot attach uprobes: %s%s", strerror(cause), remedy_for(cause));
+}
+
+static bool check_kernel(void *self)
+{
+    return links_are_allowed(((struct uprobes *)self)->style) || fail_to_attach(errno);
+}
+
 static bool start(void *self)
 {
     struct uprobes *uprobes = self;
@@ -317,8 +327,7 @@ static bool start(void *self)
     uprobes->object->bss->uprobes_active = true;
     probes_dispatch(context->probes);
     if (uprobes->failures && !uprobes->successes)
-        return fail("cannot attach uprobes: %s%s", strerror(uprobes->first_errno),
-                    remedy_for(uprobes->first_errno));
+        return fail_to_attach(uprobes->first_errno);
     if (uprobes->style == LINKS_UNFILTERED && context->target->kind != TARGET_SYSTEM)
         recording_add_note(context->recording,
                            "This kernel cannot keep uprobes to one process, so others that "
@@ -356,6 +365,7 @@ const struct collector UPROBES_COLLECTOR = {
     .uses_bpf = true,
     .create = create,
     .configure = configure,
+    .attach = check_kernel,
     .start = start,
     .poll = poll_sooner,
     .complete_interval = note_delays,

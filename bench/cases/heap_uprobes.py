@@ -1,0 +1,68 @@
+"""What uprobes add to each call of the allocator, and how long they take to come and go."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from bench.measure import (
+    MEMGAZER,
+    Command,
+    Context,
+    Row,
+    built_program,
+    estimate,
+    format_seconds,
+    paired,
+    run,
+    wall_seconds,
+)
+
+BLOCKS = 200_000
+LIMIT_S = 0.5
+
+
+def loop_seconds(prefix: Command) -> float:
+    """A run with no blocks is taken off, so that neither start-up nor the report counts."""
+    busy, idle = (wall_seconds([*prefix, built_program("heap_threads"), "1", str(n)]) for n in (BLOCKS, 0))
+    return busy - idle
+
+
+def cost_per_call(context: Context, flags: list[str]) -> Row:
+    heap = [MEMGAZER, "heap", "--engine", "uprobes", *flags, "--"]
+    pairs = paired(partial(loop_seconds, heap), partial(loop_seconds, []), context.pairs_or(9))
+    added = estimate(
+        [(ours - bare) * 1e6 / (2 * BLOCKS) for ours, bare in zip(pairs.subject, pairs.peer, strict=True)]
+    )
+    return Row(
+        f"`{' '.join(['heap', *flags])}` by uprobes, added to each malloc or free",
+        "bare run",
+        f"{added:.2f} µs",
+    )
+
+
+def attach_and_detach_seconds(pid: int, style: str) -> tuple[float, float]:
+    """The command that sets the run's length starts when the probes are in, and tells the time."""
+    heap = ["env", f"MEMGAZER_UPROBES={style}", MEMGAZER, "heap", "-p", str(pid), "-o", "/dev/null"]
+    start = time.time()
+    attached = float(run([*heap, "--", "date", "+%s.%N"]))
+    return attached - start, time.time() - attached
+
+
+def coming_and_going(context: Context, style: str) -> Iterator[Row]:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as target:
+        times = [attach_and_detach_seconds(target.pid, style) for _ in range(context.pairs_or(9))]
+    for what, values in zip(
+        ("start until attached", "detach, report and exit"), zip(*times, strict=True), strict=True
+    ):
+        median = estimate(values).median
+        yield Row(
+            f"`heap -p`, {style} uprobes: {what}", "", format_seconds(median), "under 0.5 s", median < LIMIT_S
+        )
+
+
+def measure(context: Context) -> Iterator[Row]:
+    for flags in ([], ["--exact"]):
+        yield cost_per_call(context, flags)
+    for style in ("multi", "single"):
+        yield from coming_and_going(context, style)
