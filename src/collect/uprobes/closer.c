@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 enum { WORKERS_MAX = 256, WORKER_STACK_BYTES = 256 << 10 };
