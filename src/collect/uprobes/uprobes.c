@@ -62,7 +62,7 @@ static void *create(struct collect_context *context)
     *uprobes = (struct uprobes){context, probes_object(context->probes), links_find_style(),
                                 .closer = closer_create()};
     uprobes->is_per_process = uprobes->style != LINKS_UNFILTERED && context->target->kind != TARGET_SYSTEM;
-    if (context->launch && context->target->kind == TARGET_COMMAND)
+    if (context->launch && context->target->kind != TARGET_IDS)
         uprobes->launch_files = launch_files(context->launch->program);
     return uprobes;
 }
