@@ -2,5 +2,6 @@
 subdir('valgrind')
 if host_machine.cpu_family() in ['x86_64', 'aarch64']
   subdir('channel')
+  subdir('cuda')
   subdir('heap')
 endif

@@ -3,7 +3,7 @@ shared_library(
   channel_sources,
   files('exec.c', 'malloc.c', 'mmap.c', 'new.c', 'process.c', 'sizes.c', 'tracker.c'),
   include_directories: [includes, include_directories('..')],
-  dependencies: [cc.find_library('dl'), dependency('libdw').partial_dependency(compile_args: true, includes: true)],
+  dependencies: channel_dependencies,
   # The compiler must not treat these functions as the C library's.
   c_args: ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-free', '-U_FORTIFY_SOURCE',
            '-U_FILE_OFFSET_BITS'],

@@ -1,4 +1,4 @@
-#include "analysis/stacks.h"
+#include "analysis/ledger_view.h"
 
 #include "base/array.h"
 #include "base/error.h"
@@ -19,6 +19,11 @@ static const struct {
      " fault_events page_orders"},
     {view_heap,
      " heap_sites heap_peak heap_left heap_leaks heap_gap heap_processes heap_timeline heap_lifetimes", true},
+    {view_gpu,
+     " gpu_sites gpu_peak gpu_failures gpu_holders gpu_leaks gpu_blocks gpu_transfers gpu_migrations"
+     " gpu_copy_sites gpu_kernels gpu_devices gpu_processes gpu_charges gpu_timeline gpu_device_timeline"
+     " gpu_site_timeline gpu_spans gpu_lifetimes",
+     true},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},
     {view_timeline, " timeline"},
@@ -166,7 +171,9 @@ struct report *analyse(struct recording *recording, const struct view_options *o
     struct analysis analysis = {recording, options, report};
     report->is_interval = options->interval != 0;
     const struct query_function same_stack = {"same_stack", analysis_same_stack, &analysis};
+    const struct query_function call_site = {"call_site", ledger_call_site, &analysis};
     query_define(recording, &same_stack);
+    query_define(recording, &call_site);
     find_period(&analysis);
     if (analysis.start_ns < 0 || analysis.end_ns < analysis.start_ns)
         return fail_null("the recording is damaged: its time runs backwards");

@@ -27,6 +27,13 @@ static const struct {
     {"heap_allocated_bytes", 4 * KIB},
     {"heap_peak_bytes", 64 * KIB},
     {"heap_live_bytes", 4 * KIB},
+    {"gpu_allocations", 0},
+    {"gpu_allocated_bytes", 0},
+    {"gpu_peak_bytes", 0},
+    {"gpu_unfreed_bytes", 0},
+    {"gpu_copies", 0},
+    {"gpu_copied_bytes", 0},
+    {"gpu_launches", 0},
 };
 static const double SIMULATED_SLACK = 16;
 

@@ -5,7 +5,6 @@
 #include "base/array.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 static const char SPACE[] = "heap";
 
@@ -13,14 +12,6 @@ static const struct leak_wording LEAK_WORDING = {SPACE, "heap_leaks", "heap-leak
                                                  "find the path on which these blocks are not freed, often "
                                                  "an early return. If they are a cache or a queue, give "
                                                  "it a limit."};
-
-static double column_sum(const struct table *table, const char *column)
-{
-    double sum = 0;
-    for (int row = 0; row < table_row_count(table); row++)
-        sum += cell_number(table_get(table, row, column));
-    return sum;
-}
 
 static void add_totals(struct analysis *analysis, const struct table *processes, bool is_sampled)
 {
@@ -41,7 +32,7 @@ static void add_totals(struct analysis *analysis, const struct table *processes,
         if (!table_row_count(processes))
             source = (struct source){.reason = "no process reported its heap"};
         else if (TOTALS[i].from)
-            cell = cell_integer((int64_t)fmin(column_sum(processes, TOTALS[i].from), 0x1p62));
+            cell = cell_integer((int64_t)fmin(table_sum(processes, TOTALS[i].from), 0x1p62));
         else
             cell = table_get(processes, 0, "peak_bytes");
         if (!TOTALS[i].from && table_row_count(processes) > 1)
@@ -57,32 +48,6 @@ static void add_totals(struct analysis *analysis, const struct table *processes,
             report, ESTIMATES[i],
             is_sampled ? (struct source){SOURCE_SAMPLED, .note = "blocks under 64 KiB are sampled by bytes"}
                        : (struct source){SOURCE_MEASURED});
-}
-
-/* The sites in another order, so that text can show both. */
-static void add_top(struct analysis *analysis, const struct table *sites, struct table model,
-                    const char *const *names)
-{
-    AUTO(table) all = table_create(model.name, model.title);
-    for (const char *const *name = names; *name; name++) {
-        struct column column = sites->columns[table_find_column(sites, *name)];
-        column.is_weight = false;
-        column.has_bar = name == names;
-        table_add_column(all, column);
-    }
-    for (int row = 0; row < table_row_count(sites); row++) {
-        for (const char *const *name = names; *name && cell_number(table_get(sites, row, *names)) > 0;
-             name++) {
-            struct cell cell = table_get(sites, row, *name);
-            table_add_cell(all, cell.type == CELL_TEXT ? cell_text(cell.text) : cell);
-        }
-    }
-    table_sort_descending(all, *names);
-    double notable = column_sum(all, *names) / 100;
-    while (all->rows_in_text < MIN(model.rows_in_text, table_row_count(all)) &&
-           (!all->rows_in_text || cell_number(table_cell(all, all->rows_in_text, 0)) >= notable))
-        all->rows_in_text++;
-    arrput(analysis->report->tables, TAKE(all));
 }
 
 #define GAP_COLUMNS                                                                                          \
@@ -150,10 +115,10 @@ static void add_sites(struct analysis *analysis, bool is_sampled)
         is_sampled ? "Who allocates (sampled; --exact takes every block)" : "Who allocates", sums);
     if (analysis->report->is_interval)
         return;
-    add_top(analysis, sites, (struct table){"heap_peak", "Live at the peak", .rows_in_text = 5},
-            (const char *[]){"peak_bytes", "kind", "name", "stack", NULL});
-    add_top(analysis, sites, (struct table){"heap_left", "Not freed by the end", .rows_in_text = 3},
-            (const char *[]){"live_bytes", "live_blocks", "kind", "name", "stack", NULL});
+    ledger_add_top(analysis, sites, (struct table){"heap_peak", "Live at the peak", .rows_in_text = 5},
+                   (const char *[]){"peak_bytes", "kind", "name", "stack", NULL});
+    ledger_add_top(analysis, sites, (struct table){"heap_left", "Not freed by the end", .rows_in_text = 3},
+                   (const char *[]){"live_bytes", "live_blocks", "kind", "name", "stack", NULL});
     add_heap_findings(analysis, sums);
 }
 

@@ -5,22 +5,53 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { LEAK_FINDINGS = 5 };
 
-/* The standard library's new is only a way to malloc. */
-static const struct frame *site_stack(struct analysis *analysis, int64_t id)
+static bool starts_with(const char *text, const char *start)
 {
+    return text && !strncmp(text, start, strlen(start));
+}
+
+/* The standard library's new, and CUDA's libraries, whose runtime may be linked in. */
+static bool only_passes_on(const struct frame *frame)
+{
+    const char *module = frame->module ? basename(frame->module) : NULL, *function = frame->function;
+    return starts_with(function, "operator new") || starts_with(module, "libcuda.") ||
+           starts_with(module, "libcupti") || starts_with(module, "libcudart") ||
+           (frame->file && starts_with(basename(frame->file), "cuda_runtime.h")) ||
+           starts_with(function, "libcudart_static") || starts_with(function, "__cudart") ||
+           (!frame->file && (starts_with(function, "cudaM") || starts_with(function, "cudaHost") ||
+                             starts_with(function, "cudaError ")));
+}
+
+const struct frame *ledger_stack(struct analysis *analysis, int64_t id)
+{
+    enum { NAMELESS_MAX = 6 }; /* the static runtime has functions without symbols */
     const struct frame *stack = analysis_stack(analysis, id);
-    while (stack && stack->caller && stack->function &&
-           !strncmp(stack->function, "operator new", strlen("operator new")))
-        stack = stack->caller;
+    int nameless = 0;
+    for (const struct frame *frame = stack; frame && frame->caller && nameless <= NAMELESS_MAX;
+         frame = frame->caller) {
+        if (only_passes_on(frame)) {
+            stack = frame->caller;
+            nameless = 0;
+        } else {
+            nameless += frame->function ? NAMELESS_MAX + 1 : 1;
+        }
+    }
     return stack;
+}
+
+int64_t ledger_call_site(void *analysis, int64_t id)
+{
+    return (intptr_t)ledger_stack(analysis, id);
 }
 
 /* Beside max(), SQLite takes bare columns from that row: the site's last. */
 static const char SITES[] =
-    "SELECT stack_id, kind, name, pid, l.id, s.peak_bytes, longest, c.* FROM ("
+    "SELECT stack_id, kind, name, pid, site_id, s.peak_bytes * (l.id IN (SELECT id FROM ("
+    "  SELECT id, max(peak_bytes) FROM ledgers GROUP BY name, space, device))), longest, c.* FROM ("
     "  SELECT total(allocations), total(frees), total(short_lived), live_blocks, total(lifetime_ns), "
     "    total(allocated_bytes), live_bytes, total(regrowths), total(grown_bytes), total(carried_bytes), "
     "    total(moved_bytes), max(interval_id), site_id "
@@ -28,7 +59,7 @@ static const char SITES[] =
     "JOIN (SELECT site_id, max(longest_life_ns) AS longest FROM ledger_counts WHERE interval_id BETWEEN ?1 "
     "AND ?2 "
     "  GROUP BY site_id) USING (site_id) "
-    "JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = ledger_id WHERE space = ?3";
+    "JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = ledger_id WHERE space GLOB ?3";
 
 static void add_to_sum(struct site_sum *sum, struct query *row)
 {
@@ -39,7 +70,7 @@ static void add_to_sum(struct site_sum *sum, struct query *row)
         *fields[i] += query_real(row, 7 + (int)i);
     sum->pid = sum->pid == query_integer(row, 3) ? sum->pid : 0;
     sum->longest_life_ns = fmax(sum->longest_life_ns, query_real(row, 6));
-    sum->peak_bytes += query_integer(row, 4) == sum->peak_ledger ? query_real(row, 5) : 0;
+    sum->peak_bytes += query_real(row, 5);
 }
 
 static int by_bytes(const void *first, const void *second)
@@ -50,32 +81,19 @@ static int by_bytes(const void *first, const void *second)
 
 struct word {
     char *key;
-    int64_t value; /* for a name, the ledger with the highest peak */
 };
 
-static const struct word *keep_word(struct report *report, struct word **words, const char *text)
+static const char *keep_word(struct report *report, struct word **words, const char *text)
 {
     if (shgeti(*words, text) < 0)
-        shput(*words, report_keep(report, xstrdup(text)), 0);
-    return shgetp(*words, text);
-}
-
-static struct word *find_highest_ledgers(struct analysis *analysis, const char *space)
-{
-    struct word *words = NULL;
-    AUTO(query)
-    query =
-        QUERY(analysis->recording,
-              "SELECT name, id, max(peak_bytes) FROM ledgers WHERE space = ? GROUP BY name", AS_TEXT(space));
-    while (query_next(query))
-        shput(words, report_keep(analysis->report, xstrdup(query_text(query, 0))), query_integer(query, 1));
-    return words;
+        shputs(*words, (struct word){report_keep(report, xstrdup(text))});
+    return shgetp(*words, text)->key;
 }
 
 struct site_sum *ledger_sum_sites(struct analysis *analysis, const char *space)
 {
     struct site_sum *sums = NULL;
-    struct word *words = find_highest_ledgers(analysis, space);
+    struct word *words = NULL;
     struct {
         struct sum_key {
             const void *stack, *kind, *name;
@@ -84,10 +102,10 @@ struct site_sum *ledger_sum_sites(struct analysis *analysis, const char *space)
     } *places = NULL;
     AUTO(query) query = QUERY(analysis->recording, SITES, PERIOD(analysis), AS_TEXT(space));
     while (query_next(query)) {
-        struct word name = *keep_word(analysis->report, &words, query_text(query, 2));
-        struct site_sum first = {site_stack(analysis, query_integer(query, 0)),
-                                 keep_word(analysis->report, &words, query_text(query, 1))->key, name.key,
-                                 (int)query_integer(query, 3), .peak_ledger = name.value};
+        struct site_sum first = {ledger_stack(analysis, query_integer(query, 0)),
+                                 keep_word(analysis->report, &words, query_text(query, 1)),
+                                 keep_word(analysis->report, &words, query_text(query, 2)),
+                                 (int)query_integer(query, 3)};
         struct sum_key key = {first.stack, first.kind, first.name};
         if (hmgeti(places, key) < 0) {
             hmput(places, key, arrlen(sums));
@@ -164,12 +182,49 @@ struct table *ledger_add_sites(struct analysis *analysis, const char *name, cons
     return table;
 }
 
+void ledger_add_top(struct analysis *analysis, const struct table *sites, struct table model,
+                    const char *const *names)
+{
+    AUTO(table) all = table_create(model.name, model.title);
+    for (const char *const *name = names; *name; name++) {
+        struct column column = sites->columns[table_find_column(sites, *name)];
+        column.is_weight = false;
+        column.has_bar = name == names;
+        table_add_column(all, column);
+    }
+    for (int row = 0; row < table_row_count(sites); row++) {
+        for (const char *const *name = names; *name && cell_number(table_get(sites, row, *names)) > 0;
+             name++) {
+            struct cell cell = table_get(sites, row, *name);
+            table_add_cell(all, cell.type == CELL_TEXT ? cell_text(cell.text) : cell);
+        }
+    }
+    table_sort_descending(all, *names);
+    double notable = table_sum(all, *names) / 100;
+    while (all->rows_in_text < MIN(model.rows_in_text, table_row_count(all)) &&
+           (!all->rows_in_text || cell_number(table_cell(all, all->rows_in_text, 0)) >= notable))
+        all->rows_in_text++;
+    arrput(analysis->report->tables, TAKE(all));
+}
+
+struct table *ledger_add_query(struct analysis *analysis, struct table model, const struct column *columns,
+                               size_t count, const char *sql)
+{
+    struct table *table = analysis_add_query(analysis, model, columns, count, sql, NULL);
+    for (size_t at = count - 1; at < arrlenu(table->cells); at += count) {
+        struct cell id = table->cells[at];
+        free(id.type == CELL_TEXT ? id.text : NULL);
+        table->cells[at] = cell_stack(ledger_stack(analysis, id.type == CELL_INTEGER ? id.integer : 0));
+    }
+    return table;
+}
+
 /* A leak stands if it was one in the ledger's last interval of the period. */
 static const char LEAKS[] =
     "SELECT k.live_bytes, grown_bytes, span_ns, round(bytes_per_second), probability, pid, name, stack_id, "
     "is_new "
     "FROM ledger_leaks k JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = s.ledger_id "
-    "WHERE k.interval_id BETWEEN ?1 AND ?2 AND space = ?3 AND k.interval_id = ("
+    "WHERE k.interval_id BETWEEN ?1 AND ?2 AND space GLOB ?3 AND k.interval_id = ("
     "  SELECT max(interval_id) FROM ledger_totals t WHERE t.ledger_id = l.id AND interval_id <= ?2) "
     "ORDER BY bytes_per_second DESC";
 
@@ -194,7 +249,7 @@ void ledger_add_leaks(struct analysis *analysis, const struct leak_wording *word
         {"live_bytes", "live", UNIT_BYTES, RANK_ALWAYS},
         {"grown_bytes", "grown by", UNIT_BYTES, 2},
         {"span_ns", "in", UNIT_NS, 2},
-        {"bytes_per_second", "each second", UNIT_BYTES, RANK_ALWAYS},
+        {"bytes_per_second", "rate", UNIT_BANDWIDTH, RANK_ALWAYS},
         {"probability", NULL, UNIT_SHARE, 3},
         {"pid", NULL, UNIT_NONE, 4},
         {"name", "process", UNIT_NONE, 4},
@@ -205,7 +260,7 @@ void ledger_add_leaks(struct analysis *analysis, const struct leak_wording *word
     int told = 0;
     AUTO(query) query = QUERY(analysis->recording, LEAKS, PERIOD(analysis), AS_TEXT(wording->space));
     while (query_next(query)) {
-        const struct frame *stack = site_stack(analysis, query_integer(query, 7));
+        const struct frame *stack = ledger_stack(analysis, query_integer(query, 7));
         for (int column = 0; column < 7; column++)
             table_add_cell(table, column == 3 ? whole(query_real(query, column)) : query_cell(query, column));
         table_add_cell(table, cell_stack(stack));
@@ -225,7 +280,7 @@ void ledger_add_lifetimes(struct analysis *analysis, const char *space, const ch
         COUNT_OF(columns),
         "SELECT low_ns, CAST(round(total(count)) AS INTEGER) FROM ledger_lifetimes JOIN ledgers l ON l.id = "
         "ledger_id "
-        "WHERE interval_id BETWEEN ?1 AND ?2 AND space = ?3 GROUP BY 1",
+        "WHERE interval_id BETWEEN ?1 AND ?2 AND space GLOB ?3 GROUP BY 1",
         space);
     table->whole_in_text = true;
 }
@@ -233,29 +288,63 @@ void ledger_add_lifetimes(struct analysis *analysis, const char *space, const ch
 #define IN_PERIOD(what)                                                                                      \
     "(SELECT " what " FROM ledger_totals WHERE ledger_id = l.id AND interval_id BETWEEN ?1 AND ?2)"
 
-static const char
-    PROCESSES[] =
-        "WITH period AS (SELECT min(start_ns) AS from_ns, max(end_ns) AS to_ns FROM intervals WHERE id "
-        "BETWEEN ?1 AND ?2), "
-        "alive AS (SELECT ledgers.*, coalesce((SELECT live_bytes FROM ledger_totals WHERE ledger_id = id AND "
-        "interval_id <= ?2 "
-        "    ORDER BY interval_id DESC LIMIT 1), 0) AS live FROM ledgers, period WHERE space = ?3 "
-        "  AND (?1 = 1 AND ?2 = (SELECT max(id) FROM intervals) OR start_ns <= to_ns) AND coalesce(end_ns, "
-        "to_ns) >= from_ns) "
-        "SELECT pid, name, device, " IN_PERIOD("coalesce(sum(allocations), 0)") ", " IN_PERIOD("coalesce(sum("
-                                                                                               "allocated_"
-                                                                                               "bytes), 0)") ", " IN_PERIOD(
-            "coalesce(sum(frees), 0)") ", " IN_PERIOD("coalesce(sum(unknown_frees), 0)") ", " IN_PERIOD("coal"
-                                                                                                        "esce"
-                                                                                                        "(max"
-                                                                                                        "(hig"
-                                                                                                        "h_"
-                                                                                                        "byte"
-                                                                                                        "s), "
-                                                                                                        "l."
-                                                                                                        "live"
-                                                                                                        ")") ", "
-                                                                                                             "  iif(?1 = 1, peak_ns, NULL), live, allocator, start_ns, end_ns FROM alive l ORDER BY 8 DESC";
+static const char PROCESSES[] =
+    "WITH period AS (SELECT min(start_ns) AS from_ns, max(end_ns) AS to_ns FROM intervals WHERE id "
+    "BETWEEN ?1 AND ?2), "
+    "alive AS (SELECT ledgers.*, coalesce((SELECT live_bytes FROM ledger_totals WHERE ledger_id = id AND "
+    "interval_id <= ?2 "
+    "    ORDER BY interval_id DESC LIMIT 1), 0) AS live FROM ledgers, period WHERE space GLOB ?3 "
+    "  AND (?1 = 1 AND ?2 = (SELECT max(id) FROM intervals) OR start_ns <= to_ns) AND coalesce(end_ns, "
+    "to_ns) >= from_ns) "
+    "SELECT pid, name, device, " IN_PERIOD("coalesce(sum(allocations), 0)") ", " IN_PERIOD(
+        "coalesce(sum("
+        "allocated_"
+        "bytes), 0)") ", " IN_PERIOD("coalesce(sum(frees), 0)") ", " IN_PERIOD("coalesce(sum(unknown_frees), "
+                                                                               "0)") ", " IN_PERIOD("coal"
+                                                                                                    "esce"
+                                                                                                    "(max"
+                                                                                                    "(hig"
+                                                                                                    "h_"
+                                                                                                    "byte"
+                                                                                                    "s), "
+                                                                                                    "l."
+                                                                                                    "live"
+                                                                                                    ")") ", "
+                                                                                                         "  "
+                                                                                                         "iif"
+                                                                                                         "(?"
+                                                                                                         "1 "
+                                                                                                         "= "
+                                                                                                         "1, "
+                                                                                                         "pea"
+                                                                                                         "k_"
+                                                                                                         "ns,"
+                                                                                                         " NU"
+                                                                                                         "LL)"
+                                                                                                         ", "
+                                                                                                         "liv"
+                                                                                                         "e, "
+                                                                                                         "all"
+                                                                                                         "oca"
+                                                                                                         "tor"
+                                                                                                         ", "
+                                                                                                         "sta"
+                                                                                                         "rt_"
+                                                                                                         "ns,"
+                                                                                                         " en"
+                                                                                                         "d_"
+                                                                                                         "ns "
+                                                                                                         "FRO"
+                                                                                                         "M "
+                                                                                                         "ali"
+                                                                                                         "ve "
+                                                                                                         "l "
+                                                                                                         "ORD"
+                                                                                                         "ER "
+                                                                                                         "BY "
+                                                                                                         "8 "
+                                                                                                         "DES"
+                                                                                                         "C";
 
 struct table *ledger_add_processes(struct analysis *analysis, const char *space, const char *name,
                                    const char *title)

@@ -21,7 +21,7 @@ static double total(const struct report *report, const char *name)
 static bool faults_may_matter(const struct report *report)
 {
     double faults = total(report, "minor_faults");
-    return !report_find_table(report, "fault_sites") &&
+    return !report_find_table(report, "fault_sites") && !report_find_table(report, "gpu_sites") &&
            (total(report, "major_faults") >= 100 ||
             (faults >= 5000 && faults * 1e3 >= total(report, "cpu_ns") / 20));
 }
@@ -36,6 +36,11 @@ static bool has_heap_stacks(const struct report *report)
     return total(report, "heap_allocations") > 0;
 }
 
+static bool has_gpu_stacks(const struct report *report)
+{
+    return total(report, "gpu_allocations") + total(report, "gpu_copies") > 0;
+}
+
 static bool could_simulate(const struct report *report)
 {
     return report->command && has_source(report, "l1d_load_misses", SOURCE_UNAVAILABLE) &&
@@ -48,15 +53,15 @@ static bool has_measured_misses(const struct report *report)
            !report_find_table(report, "repeats");
 }
 
-static const char PICTURES[] = "a flame graph and a heat map";
-
 /* The first that fits is shown. */
 static const struct {
     bool (*fits)(const struct report *report);
     const char *purpose, *command;
+    bool only_draws;
 } STEPS[] = {
-    {has_fault_stacks, PICTURES, "sudo memgazer faults -o report.html"},
-    {has_heap_stacks, "flame graphs and the heap over time", "memgazer heap -o report.html"},
+    {has_fault_stacks, "a flame graph and a heat map", "sudo memgazer faults -o report.html", true},
+    {has_heap_stacks, "flame graphs and the heap over time", "memgazer heap -o report.html", true},
+    {has_gpu_stacks, "memory by site over time, and a timeline", "memgazer gpu -o report.html", true},
     {faults_may_matter, "the lines that cause these faults", "sudo memgazer faults"},
     {could_simulate, "cache and TLB misses", "memgazer stat --simulate"},
     {has_measured_misses, "the spread from run to run", "memgazer stat -r 10"},
@@ -67,21 +72,16 @@ bool view_next_steps(struct analysis *analysis)
     enum { LINE_WIDTH = 78 };
     struct report *report = analysis->report;
     const char *reopen = analysis->options->reopen;
-    /* A recording that is kept has it all, so nothing needs to run again. */
-    if (reopen && !report->is_interval && has_fault_stacks(report)) {
-        arrput(report->next_steps, ((struct next_step){PICTURES, xasprintf("%s -o report.html", reopen)}));
-        return true;
-    }
     struct cell flags = recording_fact(analysis->recording, "target.flags");
     AUTO_FREE char *target = flags.type == CELL_TEXT ? flags.text : NULL;
     for (size_t i = 0; target && !report->is_interval && i < COUNT_OF(STEPS); i++) {
         if (!STEPS[i].fits(report))
             continue;
         bool is_short = strlen(STEPS[i].command) + strlen(target) < LINE_WIDTH;
-        char *command = xasprintf("%s %s", STEPS[i].command,
-                                  is_short                             ? target
-                                  : *target == '-' && target[1] == '-' ? "-- ..."
-                                                                       : "...");
+        const char *rest = is_short ? target : *target == '-' && target[1] == '-' ? "-- ..." : "...";
+        /* A recording that is kept has it all, so nothing needs to run again. */
+        char *command = reopen && STEPS[i].only_draws ? xasprintf("%s -o report.html", reopen)
+                                                      : xasprintf("%s %s", STEPS[i].command, rest);
         arrput(report->next_steps, ((struct next_step){STEPS[i].purpose, command}));
         break;
     }

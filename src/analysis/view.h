@@ -27,6 +27,7 @@ struct table *analysis_add_query(struct analysis *analysis, struct table model, 
 bool view_totals(struct analysis *analysis);
 bool view_faults(struct analysis *analysis);
 bool view_heap(struct analysis *analysis);
+bool view_gpu(struct analysis *analysis);
 bool view_groups(struct analysis *analysis);
 bool view_residency(struct analysis *analysis);
 bool view_source_lines(struct analysis *analysis);

@@ -169,3 +169,11 @@ void table_sort_descending(struct table *table, const char *column)
     arrfree(table->cells);
     table->cells = sorted;
 }
+
+double table_sum(const struct table *table, const char *column)
+{
+    double sum = 0;
+    for (int row = 0; row < table_row_count(table); row++)
+        sum += cell_number(table_get(table, row, column));
+    return sum;
+}

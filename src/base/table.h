@@ -39,6 +39,7 @@ struct column {
     const char *beside; /* in totals: the column on whose line text shows this one */
     const char *remark; /* the words after it there, if not the label; a constant */
     bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
+    bool is_code;       /* text leaves out a function's template arguments and parameters */
     bool has_bar;       /* text draws each cell's share of the column's sum, or a share itself */
     bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
     const char *sample_type; /* a weight's name in pprof, if not its own; a constant */
@@ -79,5 +80,6 @@ struct cell table_get(const struct table *table, int row, const char *column);
 /* The column's unit, or the row's if that is UNIT_OF_ROW. */
 enum unit table_unit(const struct table *table, int row, int column);
 
+double table_sum(const struct table *table, const char *column);
 /* Stable, with the largest number first and nulls last. */
 void table_sort_descending(struct table *table, const char *column);

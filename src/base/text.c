@@ -145,3 +145,19 @@ void text_append(char **text, const char *format, ...)
     *text = xrealloc(*text, length + added);
     memcpy(*text + length, tail, added);
 }
+
+char *text_bare_function(const char *name)
+{
+    char *bare = xstrdup(name), *end = bare;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += *at == '<' || *at == '(';
+        if (!depth && *at == ' ')
+            end = bare;
+        else if (!depth && !(*at == ':' && (end == bare || (end - bare > 1 && end[-2] == ':'))))
+            *end++ = *at;
+        depth -= depth && (*at == '>' || *at == ')');
+    }
+    *end = 0;
+    return *bare ? bare : strcpy(bare, name);
+}

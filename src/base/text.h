@@ -16,5 +16,7 @@ size_t text_fit(const char *text, int width);
 char *text_shell_words(char *const *words);
 /* As a JSON key: lower case, with one underscore for each run of other characters. */
 char *text_key(const char *name);
+/* A C++ function's name without its result, template arguments and parameters. */
+char *text_bare_function(const char *name);
 /* Appends to an allocated string, which may be NULL. */
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -23,6 +23,7 @@ static const char *const UNIT_NAMES[] = {
     [UNIT_SHARE] = "share",
     [UNIT_RATIO] = "ratio",
     [UNIT_PER_SECOND] = "per_second",
+    [UNIT_BANDWIDTH] = "bytes_per_second",
     [UNIT_CHANGE] = "change",
     [UNIT_OF_ROW] = "of_row",
 };
@@ -150,6 +151,8 @@ struct quantity_text format_quantity(double value, enum unit unit)
     static const struct scale counts[] = {{"", 1},     {" k", 1e3},  {" M", 1e6},
                                           {" G", 1e9}, {" T", 1e12}, {NULL, 0}};
     static const struct scale rates[] = {{"/s", 1}, {" k/s", 1e3}, {" M/s", 1e6}, {" G/s", 1e9}, {NULL, 0}};
+    static const struct scale bandwidths[] = {
+        {" B/s", 1}, {" kB/s", 1e3}, {" MB/s", 1e6}, {" GB/s", 1e9}, {NULL, 0}};
     static const struct scale times[] = {{" ns", 1},  {" us", 1e3},   {" ms", 1e6},
                                          {" s", 1e9}, {" h", 3600e9}, {NULL, 0}};
     static const struct scale sizes[] = {{" B", 1},        {" KiB", 0x1p10}, {" MiB", 0x1p20},
@@ -165,6 +168,8 @@ struct quantity_text format_quantity(double value, enum unit unit)
         return format_scaled(value, sizes);
     case UNIT_PER_SECOND:
         return format_scaled(value, rates);
+    case UNIT_BANDWIDTH:
+        return format_scaled(value, bandwidths);
     case UNIT_SHARE:
         return format_share(value);
     case UNIT_RATIO:

@@ -17,8 +17,9 @@ enum unit {
     UNIT_SHARE, /* 0 to 1, shown as a percentage */
     UNIT_RATIO,
     UNIT_PER_SECOND,
-    UNIT_CHANGE, /* 0.1 is 10% more */
-    UNIT_OF_ROW, /* for a column: each row names its own, in the column "unit". See table_unit. */
+    UNIT_BANDWIDTH, /* bytes a second, shown in powers of 1000 as links are */
+    UNIT_CHANGE,    /* 0.1 is 10% more */
+    UNIT_OF_ROW,    /* for a column: each row names its own, in the column "unit". See table_unit. */
 };
 
 const char *unit_name(enum unit unit);

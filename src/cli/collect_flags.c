@@ -22,6 +22,7 @@ static const struct {
     [COLLECT_SIMULATE] = {"simulate", plan_add_counters},
     {"faults", plan_add_faults, plan_has_fault_flags},
     {"heap", plan_add_heap, plan_has_heap_flags},
+    {"gpu", plan_add_gpu, plan_has_gpu_flags},
 };
 enum { CHOICE_COUNT = COUNT_OF(CHOICES) };
 
@@ -91,11 +92,9 @@ static char *name_choices(int key, const char *text, void *input)
 }
 
 static const struct argp_child CHILDREN[] = {
-    {&COUNTER_ARGP, 0, "What to count:", 1},
-    {&FAULT_ARGP, 0, "With --collect faults:", 2},
-    {&HEAP_ARGP, 0, "With --collect heap:", 3},
-    {&STACK_ARGP, 0, "With stacks:", 4},
-    {0},
+    {&COUNTER_ARGP, 0, "What to count:", 1},    {&FAULT_ARGP, 0, "With --collect faults:", 2},
+    {&HEAP_ARGP, 0, "With --collect heap:", 3}, {&GPU_ARGP, 0, "With --collect gpu:", 4},
+    {&STACK_ARGP, 0, "With stacks:", 9},        {0},
 };
 
 const struct argp COLLECT_ARGP = {

@@ -10,6 +10,8 @@ cli_sources = files(
   'doctor.c',
   'fault_flags.c',
   'faults.c',
+  'gpu.c',
+  'gpu_flags.c',
   'heap.c',
   'heap_flags.c',
   'main.c',

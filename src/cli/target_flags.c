@@ -23,7 +23,8 @@ static const struct argp_option OPTIONS[] = {
     {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 2s, 1m"},
     {"interval", 'I', "TIME", 0, "Record, and print, at this interval"},
     {"engine", OPTION_ENGINE, "ENGINE", 0,
-     "bpf, perf or procfs; for the heap, preload or uprobes (default auto: the best that is allowed)"},
+     "bpf, perf or procfs; for the heap, preload or uprobes; for the GPU, cupti or uprobes (default auto: "
+     "the best that is allowed)"},
     {"max-threads", OPTION_MAX_THREADS, "N", 0, "Live threads that BPF can follow (default 32768)"},
     {0},
 };

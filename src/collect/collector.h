@@ -14,6 +14,10 @@ enum { DEFAULT_MAX_THREADS = 32768 };
 struct collect_settings {
     struct event_request events;
     struct simulate_settings simulate;
+    struct {
+        int64_t period_ns; /* of the timeline; 0 for the default */
+        double warn_at;    /* a share of the device's memory; likewise */
+    } gpu;
     int max_threads;  /* how many live threads BPF can follow */
     bool working_set; /* clear the pages' accessed bits in each interval, and count those set again */
     bool no_perf;     /* open no perf events: procfs and wait4 alone */
@@ -90,7 +94,7 @@ extern const struct collector RESIDENCY_COLLECTOR;
 extern const struct collector STACKS_COLLECTOR, MAPS_COLLECTOR, FAULTS_COLLECTOR;
 /* It needs the maps collector, and comes before its clients. */
 extern const struct collector UPROBES_COLLECTOR;
-/* It needs the stacks collector. */
-extern const struct collector HEAP_SHIM_COLLECTOR;
+/* They need the stacks collector. */
+extern const struct collector HEAP_SHIM_COLLECTOR, GPU_INJECTED_COLLECTOR;
 /* A client of the uprobes collector. */
 extern const struct collector HEAP_UPROBES_COLLECTOR;

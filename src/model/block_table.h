@@ -8,6 +8,7 @@ struct ledger_block {
     uint64_t address;
     int64_t bytes, weight_bytes, born_ns;
     struct ledger_site *site; /* NULL in a vacant entry */
+    uint32_t tag;             /* the caller's own */
     uint32_t next;            /* the table's own */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/search.h"
 
 #include <sys/param.h>
 
@@ -118,8 +119,9 @@ static struct ledger_block open_block(struct ledger *ledger, const struct alloca
     ledger->totals.allocated_bytes += allocation->bytes;
     ledger->live_bytes += allocation->bytes;
     note_level(ledger, ledger->live_bytes, allocation->time_ns);
-    return (struct ledger_block){allocation->address, allocation->bytes, allocation->weight_bytes,
-                                 allocation->time_ns, site};
+    return (struct ledger_block){
+        allocation->address, allocation->bytes, allocation->weight_bytes, allocation->time_ns, site,
+        allocation->tag};
 }
 
 static void close_block(struct ledger *ledger, const struct ledger_block *block, int64_t time_ns)
@@ -178,15 +180,7 @@ void ledger_note_resize(const struct allocation *allocation, int64_t old_bytes, 
 /* The place of the first range that ends after the address. */
 static ptrdiff_t find_range(const struct ledger *ledger, uint64_t address)
 {
-    ptrdiff_t low = 0, high = arrlen(ledger->ranges);
-    while (low < high) {
-        ptrdiff_t middle = (low + high) / 2;
-        if (ledger->ranges[middle].address + ledger->ranges[middle].bytes <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_NOT(each, ledger->ranges, arrlen(ledger->ranges), each->address + each->bytes <= address);
 }
 
 void ledger_add_range(struct ledger *ledger, const struct allocation *allocation)
@@ -195,6 +189,13 @@ void ledger_add_range(struct ledger *ledger, const struct allocation *allocation
     struct ledger_block block = open_block(ledger, allocation);
     ptrdiff_t place = find_range(ledger, block.address);
     arrins(ledger->ranges, place, block);
+}
+
+const struct ledger_block *ledger_range_at(const struct ledger *ledger, uint64_t address)
+{
+    ptrdiff_t place = find_range(ledger, address);
+    return place < arrlen(ledger->ranges) && ledger->ranges[place].address <= address ? &ledger->ranges[place]
+                                                                                      : NULL;
 }
 
 /* Returns how many pieces are left of it. */

@@ -68,6 +68,7 @@ struct allocation {
     int64_t bytes, time_ns;
     struct ledger_site *site;
     int64_t weight_bytes; /* what it stands for; 0 for itself */
+    uint32_t tag;
 };
 
 void ledger_init(struct ledger *ledger, int64_t start_ns);
@@ -87,6 +88,9 @@ void ledger_note_resize(const struct allocation *allocation, int64_t old_bytes, 
 void ledger_add_range(struct ledger *ledger, const struct allocation *allocation);
 int64_t ledger_remove_range(struct ledger *ledger, uint64_t address, int64_t bytes, int64_t time_ns,
                             int64_t began_ns);
+
+/* The one that holds the address, or NULL. The pointer holds until the next change. */
+const struct ledger_block *ledger_range_at(const struct ledger *ledger, uint64_t address);
 
 /* For blocks that are only counted: their bytes went up by as much as `rise`, and ended `change` higher. */
 void ledger_drift(struct ledger *ledger, int64_t rise, int64_t change, int64_t time_ns);

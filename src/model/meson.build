@@ -7,6 +7,7 @@ sources += files(
   'kernel_scalar.c',
   'leaks.c',
   'ledger.c',
+  'overlap.c',
   'prefetcher.c',
   'statistics.c',
 )

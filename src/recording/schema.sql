@@ -305,3 +305,160 @@ CREATE TABLE heap_levels (
     other_bytes INTEGER,
     PRIMARY KEY (interval_id, ledger_id, time_ns)
 ) WITHOUT ROWID;
+
+CREATE TABLE gpu_programs (
+    id INTEGER PRIMARY KEY,
+    pid INTEGER NOT NULL,
+    name TEXT,
+    active_ns INTEGER NOT NULL,
+    hears_calls INTEGER NOT NULL,
+    keeps_pools INTEGER
+);
+
+CREATE TABLE gpu_ledgers (
+    ledger_id INTEGER PRIMARY KEY,
+    program_id INTEGER NOT NULL,
+    device_id INTEGER,
+    unfreed_blocks INTEGER,
+    unfreed_bytes INTEGER,
+    pool_peak_bytes INTEGER,
+    beyond_bytes INTEGER
+);
+
+CREATE TABLE gpu_levels (
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    high_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, ledger_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_site_levels (
+    interval_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, site_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_site_costs (
+    interval_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    call_ns INTEGER NOT NULL,
+    wasted_bytes INTEGER NOT NULL,
+    used_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, site_id)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_unfreed (
+    site_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    born_ns INTEGER NOT NULL,
+    released_ns INTEGER
+);
+
+CREATE TABLE gpu_failures (
+    id INTEGER PRIMARY KEY,
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    stack_id INTEGER,
+    kind TEXT NOT NULL,
+    bytes INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    free_bytes INTEGER,
+    count INTEGER NOT NULL,
+    was_overcome INTEGER NOT NULL
+);
+
+CREATE TABLE gpu_holders (
+    failure_id INTEGER NOT NULL,
+    site_id INTEGER,
+    pid INTEGER NOT NULL,
+    name TEXT,
+    bytes INTEGER NOT NULL
+);
+
+CREATE TABLE gpu_copies (
+    interval_id INTEGER NOT NULL,
+    program_id INTEGER NOT NULL,
+    device INTEGER,
+    stack_id INTEGER,
+    direction TEXT NOT NULL,
+    memory TEXT,
+    count INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    call_ns INTEGER NOT NULL,
+    small_count INTEGER NOT NULL,
+    small_ns INTEGER NOT NULL,
+    blocking_count INTEGER NOT NULL,
+    blocking_ns INTEGER NOT NULL,
+    reused_count INTEGER NOT NULL,
+    same_count INTEGER NOT NULL,
+    same_bytes INTEGER NOT NULL,
+    checked_count INTEGER NOT NULL,
+    changed_count INTEGER NOT NULL,
+    timed_bytes INTEGER NOT NULL,
+    timed_ns INTEGER NOT NULL,
+    peak_bytes_per_second INTEGER NOT NULL,
+    beside_kernels_ns INTEGER NOT NULL,
+    beside_copies_ns INTEGER NOT NULL,
+    lone_count INTEGER NOT NULL,
+    lone_ns INTEGER NOT NULL
+);
+CREATE INDEX gpu_copies_by_interval ON gpu_copies (interval_id);
+
+CREATE TABLE gpu_kernels (id INTEGER PRIMARY KEY, name TEXT);
+
+CREATE TABLE gpu_launches (
+    interval_id INTEGER NOT NULL,
+    program_id INTEGER NOT NULL,
+    kernel_id INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    timed_count INTEGER NOT NULL,
+    device_ns INTEGER NOT NULL,
+    max_ns INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, program_id, kernel_id)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_spans (
+    interval_id INTEGER NOT NULL,
+    program_id INTEGER NOT NULL,
+    device INTEGER,
+    stream INTEGER,
+    start_ns INTEGER NOT NULL,
+    end_ns INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    kernel_id INTEGER,
+    bytes INTEGER,
+    count INTEGER NOT NULL
+);
+CREATE INDEX gpu_spans_by_interval ON gpu_spans (interval_id);
+
+CREATE TABLE gpu_devices (
+    id INTEGER PRIMARY KEY,
+    name TEXT,
+    total_bytes INTEGER NOT NULL,
+    link_bytes_per_second INTEGER,
+    is_used INTEGER NOT NULL
+);
+
+CREATE TABLE gpu_device_levels (
+    interval_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    used_bytes INTEGER NOT NULL,
+    free_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, device_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_pressure (
+    interval_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    is_new INTEGER NOT NULL,
+    used_bytes INTEGER NOT NULL,
+    bytes_per_second REAL,
+    PRIMARY KEY (interval_id, device_id)
+) WITHOUT ROWID;

@@ -37,6 +37,8 @@ char *table_display_cell(const struct table *table, int row, int column)
     struct cell cell = table_cell(table, row, column);
     if (table->columns[column].is_path && cell.type == CELL_TEXT && *cell.text == '/')
         return xstrdup(basename(cell.text));
+    if (table->columns[column].is_code && cell.type == CELL_TEXT)
+        return text_bare_function(cell.text);
     return cell_display(cell, table_unit(table, row, column));
 }
 

@@ -14,7 +14,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-const char *const ENGINE_NAMES[ENGINE_COUNT] = {"auto", "bpf", "perf", "procfs", "preload", "uprobes"};
+const char *const ENGINE_NAMES[ENGINE_COUNT] = {"auto",    "bpf",   "perf",   "procfs",
+                                                "preload", "cupti", "uprobes"};
 
 static const int64_t POLL_NS = 50 * NS_PER_MS;
 static const int64_t KILL_AFTER_NS = 2 * NS_PER_S; /* from SIGTERM to SIGKILL, when the duration is over */

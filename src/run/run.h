@@ -9,6 +9,7 @@ enum engine {
     ENGINE_PERF,
     ENGINE_PROCFS,
     ENGINE_PRELOAD,
+    ENGINE_CUPTI,
     ENGINE_UPROBES,
     ENGINE_COUNT
 };

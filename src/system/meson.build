@@ -11,6 +11,7 @@ sources += files(
   'kernel_types.c',
   'machine.c',
   'nodes.c',
+  'nvml.c',
   'perf_access.c',
   'perf_ring.c',
   'pmu.c',

@@ -1,1 +1,1 @@
-sources += files('code.c', 'listener.c', 'reader.c')
+sources += files('code.c', 'hub.c', 'listener.c', 'reader.c')

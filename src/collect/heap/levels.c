@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/search.h"
 #include "recording/query.h"
 #include "system/smaps.h"
 
@@ -20,15 +21,7 @@ struct gap {
 
 static ptrdiff_t find_entry(const struct smaps_entry *entries, uint64_t address)
 {
-    ptrdiff_t low = 0, high = arrlen(entries);
-    while (low < high) {
-        ptrdiff_t middle = (low + high) / 2;
-        if (entries[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_NOT(each, entries, arrlen(entries), each->end <= address);
 }
 
 /* Marks the mappings that the block is in, and returns its untouched bytes. */

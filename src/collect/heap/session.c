@@ -10,28 +10,36 @@ _Static_assert(sizeof(struct heap_record) <= CHANNEL_PADDING_WORDS * sizeof(uint
 /* A thread's counts can be no larger, so damaged ones cannot overflow a sum at once. */
 static const int64_t COUNT_MAX = INT64_C(1) << 56;
 
-struct session *session_open(struct collect_context *context, const struct greeting *greeting)
+struct session {
+    struct sessions *all;
+    struct peer *peer;
+    struct heap heap;
+    struct slot_seen {
+        int64_t live_bytes;
+        uint64_t allocations, allocated_bytes, frees;
+    } * slots; /* array: what the ledger has of each */
+};
+
+static void *open_session(void *data, struct peer *peer, const struct channel_hello *hello)
 {
-    const struct ucred *sender = &greeting->sender;
     struct session *session = NEW(session);
-    if (!reader_open(&session->reader, greeting->ring_fd)) {
-        free(session);
-        return NULL;
-    }
-    session->code = (struct code){context->modules, context->stacks, sender->pid, {sender->uid, sender->gid}};
-    heap_open(&session->heap, context, sender->pid, greeting->hello.name,
-              *greeting->hello.detail ? greeting->hello.detail : NULL,
-              MIN(MAX(greeting->hello.time_ns, context->zero_ns), clock_now_ns()));
+    *session = (struct session){data, peer};
+    struct collect_context *context = session->all->context;
+    heap_open(&session->heap, context, peer->pid, hello->name, *hello->detail ? hello->detail : NULL,
+              peer->start_ns);
     session->heap.has_own_memory = true;
+    if (hello->flags & HEAP_IS_BYPASSED)
+        recording_add_note(context->recording,
+                           "%s has a malloc of its own, which the shim cannot stand in front of, so only its "
+                           "mappings are shown. As root, --engine uprobes sees it.",
+                           hello->name);
     return session;
 }
 
-void session_free(struct session *session)
+static void release_session(void *self)
 {
+    struct session *session = self;
     account_release(&session->heap.account);
-    reader_close(&session->reader);
-    code_release(&session->code);
-    hmfree(session->stacks);
     arrfree(session->slots);
     free(session);
 }
@@ -55,48 +63,19 @@ static void drift(struct session *session, size_t slot, int64_t live_bytes, int6
     seen->live_bytes = live_bytes;
 }
 
-static row_id find_stack(struct session *session, uint64_t hash)
+static void take_call(void *self, unsigned type, void *data, size_t bytes)
 {
-    if (hash != session->last_hash) {
-        session->last_hash = hash;
-        session->last_stack = hmget(session->stacks, hash);
-    }
-    session->lost_stacks += !session->last_stack;
-    return session->last_stack;
-}
-
-static void take_call(struct session *session, enum heap_record_type type, struct heap_record *record)
-{
-    /* A program may have a clock of its own, from a time namespace or a preloaded library. */
-    if (record->time_ns > session->drain_ns + NS_PER_S ||
-        record->time_ns < session->heap.account.ledger.start_ns) {
-        record->time_ns = session->drain_ns;
+    struct session *session = self;
+    struct heap_record *record = data;
+    if (type >= HEAP_RECORD_END)
+        return;
+    if (!peer_time_is_plausible(session->peer, record->time_ns)) {
+        record->time_ns = session->peer->drain_ns;
         record->began_ns = 0;
     }
     if (record->slot)
         drift(session, record->slot, record->counted_bytes, record->high_bytes, record->time_ns);
-    heap_apply(&session->heap, type, record, record->stack ? find_stack(session, record->stack) : 0);
-}
-
-static void take_record(void *self, unsigned type, void *record, size_t bytes)
-{
-    struct session *session = self;
-    if (type >= HEAP_ALLOCATE && type < HEAP_RECORD_END) {
-        take_call(session, type, record);
-    } else if (type == CHANNEL_STACK) {
-        const struct channel_stack *stack = record;
-        session->last_hash = stack->hash;
-        session->last_stack = code_add_stack(&session->code, stack, bytes);
-        hmput(session->stacks, session->last_hash, session->last_stack);
-    } else if (type == CHANNEL_SEGMENT) {
-        code_add_segment(&session->code, record);
-    }
-}
-
-uint64_t session_drain(struct session *session, bool is_last)
-{
-    session->drain_ns = clock_now_ns();
-    return reader_drain(&session->reader, is_last, take_record, session);
+    heap_apply(&session->heap, type, record, peer_stack(session->peer, record->stack));
 }
 
 static void add_count(int64_t *total, uint64_t *seen, const uint64_t *count)
@@ -108,9 +87,10 @@ static void add_count(int64_t *total, uint64_t *seen, const uint64_t *count)
     }
 }
 
-void session_read_counts(struct session *session, bool is_last)
+/* Adds what only the threads' own counts tell. */
+static void read_counts(struct session *session, bool is_last)
 {
-    const struct heap_slot *slots = (const struct heap_slot *)session->reader.ring->extra;
+    const struct heap_slot *slots = (const struct heap_slot *)session->peer->reader.ring->extra;
     struct ledger *ledger = &session->heap.account.ledger;
     /* Slots are taken in order, each a moment after its turn. */
     for (size_t i = 0, unused = 0; i < HEAP_SLOTS && unused < 32; i++) {
@@ -130,16 +110,26 @@ void session_read_counts(struct session *session, bool is_last)
     }
 }
 
-void session_note_losses(const struct session *session)
+static void poll_session(void *self)
 {
-    struct recording *recording = session->heap.account.recording;
-    const struct reader *reader = &session->reader;
-    recording_add_lost(recording, "events", reader->skipped);
-    recording_add_lost(recording, "stacks", session->lost_stacks);
-    if (reader->is_damaged || reader->ring->is_abandoned) {
-        recording_add_lost(recording, "threads", 1);
-        recording_add_note(
-            recording, "The heap of process %d is known only up to the moment when it %s.", session->heap.pid,
-            reader->is_damaged ? "overwrote memgazer's buffer" : "gave up waiting for memgazer");
-    }
+    struct session *session = self;
+    if (session->all->has_procfs)
+        levels_poll(&session->heap, &session->all->budget);
 }
+
+static void end_interval(void *self)
+{
+    struct session *session = self;
+    read_counts(session, false);
+    account_write(&session->heap.account, clock_now_ns());
+}
+
+static void end_session(void *self, int64_t end_ns)
+{
+    struct session *session = self;
+    read_counts(session, true);
+    account_end(&session->heap.account, end_ns);
+}
+
+const struct hub_client HEAP_SESSIONS = {"heap",       open_session, release_session, take_call,
+                                         poll_session, end_interval, end_session};

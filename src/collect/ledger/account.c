@@ -20,12 +20,6 @@ void account_open(struct ledger_account *account, struct recording *recording, i
         AS_TEXT(title->allocator), AS_INTEGER(title->start_ns - zero_ns));
 }
 
-void account_rename(struct ledger_account *account, const char *name)
-{
-    EXECUTE(account->recording, "UPDATE ledgers SET name = ? WHERE id = ?", AS_TEXT(name),
-            AS_INTEGER(account->row));
-}
-
 static void write_totals(struct ledger_account *account, row_id interval)
 {
     struct ledger *ledger = &account->ledger;
@@ -50,16 +44,24 @@ static void write_totals(struct ledger_account *account, row_id interval)
     memset(ledger->lifetimes, 0, sizeof ledger->lifetimes);
 }
 
+row_id account_site_row(struct ledger_account *account, struct ledger_site *site)
+{
+    if (!site->row) {
+        site->stored_peak_bytes = ledger_bytes_at_peak(&account->ledger, site);
+        site->row = EXECUTE(account->recording,
+                            "INSERT INTO ledger_sites VALUES (NULL, ?, nullif(?, 0), ?, ?) RETURNING id",
+                            AS_INTEGER(account->row), AS_INTEGER(site->key.stack),
+                            AS_TEXT(account->kinds[site->key.kind]), AS_INTEGER(site->stored_peak_bytes));
+    }
+    return site->row;
+}
+
 static void write_site(struct ledger_account *account, struct ledger_site *site, row_id interval)
 {
     struct recording *recording = account->recording;
     int64_t peak_bytes = ledger_bytes_at_peak(&account->ledger, site);
-    if (!site->row)
-        site->row =
-            EXECUTE(recording, "INSERT INTO ledger_sites VALUES (NULL, ?, nullif(?, 0), ?, ?) RETURNING id",
-                    AS_INTEGER(account->row), AS_INTEGER(site->key.stack),
-                    AS_TEXT(account->kinds[site->key.kind]), AS_INTEGER(peak_bytes));
-    else if (peak_bytes != site->stored_peak_bytes)
+    account_site_row(account, site);
+    if (peak_bytes != site->stored_peak_bytes)
         EXECUTE(recording, "UPDATE ledger_sites SET peak_bytes = ? WHERE id = ?", AS_INTEGER(peak_bytes),
                 AS_INTEGER(site->row));
     site->stored_peak_bytes = peak_bytes;
@@ -111,9 +113,10 @@ void account_write(struct ledger_account *account, int64_t now_ns)
 
 void account_end(struct ledger_account *account, int64_t end_ns)
 {
-    account_write(account, end_ns);
-    EXECUTE(account->recording, "UPDATE ledgers SET end_ns = ? WHERE id = ?",
-            AS_INTEGER(end_ns - account->zero_ns), AS_INTEGER(account->row));
+    account_write(account, end_ns ? end_ns : clock_now_ns());
+    if (end_ns)
+        EXECUTE(account->recording, "UPDATE ledgers SET end_ns = ? WHERE id = ?",
+                AS_INTEGER(end_ns - account->zero_ns), AS_INTEGER(account->row));
 }
 
 void account_release(struct ledger_account *account)

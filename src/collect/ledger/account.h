@@ -5,7 +5,7 @@
 #include "recording/writer.h"
 
 struct account_title {
-    const char *space;        /* a constant: "heap" or "gpu" */
+    const char *space;        /* a constant: "heap", "gpu" or "gpu-host" */
     const char *const *kinds; /* constants: the name of each site_key's kind */
     int device;               /* or UNKNOWN */
     int pid;
@@ -26,9 +26,10 @@ struct ledger_account {
 
 void account_open(struct ledger_account *account, struct recording *recording, int64_t zero_ns,
                   const struct account_title *title);
-void account_rename(struct ledger_account *account, const char *name);
+/* Makes the row if the site has none yet. */
+row_id account_site_row(struct ledger_account *account, struct ledger_site *site);
 /* Writes what has changed, and judges leaks. Call this or the next once in each interval. */
 void account_write(struct ledger_account *account, int64_t now_ns);
-/* The process, or its program, has ended. */
+/* The process, or its program, has ended; or with an `end_ns` of 0, the run has. */
 void account_end(struct ledger_account *account, int64_t end_ns);
 void account_release(struct ledger_account *account);

@@ -24,6 +24,8 @@ static const char HOT[] = "SELECT stack FROM ("
     HEAVIEST("count", "fault_counts JOIN regions r ON r.id = region_id", "r.stack_id") AND
     HEAVIEST("allocated_bytes", LEDGER_COUNTS, "stack_id") AND
     HEAVIEST("allocations", LEDGER_COUNTS, "stack_id") AND
+    HEAVIEST("bytes", "gpu_copies", "stack_id") AND
+    HEAVIEST("call_ns", "gpu_copies", "stack_id") AND
     HEAVIEST("peak_bytes", "ledger_sites", "stack_id")
     ") GROUP BY stack ORDER BY min(rank)";
 // clang-format on

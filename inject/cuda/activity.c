@@ -1,0 +1,187 @@
+/* Passes on CUPTI's records of what the device did. */
+#include "base/clock.h"
+#include "channel/channel.h"
+#include "cuda/injection.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 1 << 20, NAMES_REMEMBERED = 4096, NAME_BYTES = 2048, FLUSH_US = 200000 };
+enum { VERSION_WITH_COPY_COUNTS = 26, PAGEABLE = 1, POOL_DESTROYED = 2, ALL_DEVICES = 2 };
+enum { MIGRATION_TO_DEVICE = 1, MIGRATION_TO_HOST = 2, MIGRATION_TO_PEER = 8 };
+
+static const int KINDS[] = {CUPTI_COPY, CUPTI_KERNEL, CUPTI_PEER_COPY, CUPTI_POOL, CUPTI_MIGRATION};
+
+static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_stopped;
+/* CUPTI's clock is CLOCK_REALTIME. It is left so, since a later client would inherit ours. */
+static int64_t clock_offset_ns;
+
+static int64_t own_time(uint64_t cupti_ns)
+{
+    return cupti_ns ? (int64_t)cupti_ns + __atomic_load_n(&clock_offset_ns, __ATOMIC_RELAXED) : 0;
+}
+
+static uint64_t introduce_name(const char *name)
+{
+    static uint64_t sent[NAMES_REMEMBERED];
+    size_t length = strnlen(name, NAME_BYTES - 1);
+    uint64_t id = length;
+    for (size_t at = 0; at < length; at += sizeof id) {
+        uint64_t word = 0;
+        memcpy(&word, name + at, MIN(sizeof word, length - at));
+        id = ((id << 31 | id >> 33) ^ word) * 0x9e3779b97f4a7c15;
+    }
+    id |= 1;
+    uint64_t *place = &sent[(id >> 32) % NAMES_REMEMBERED];
+    if (__atomic_load_n(place, __ATOMIC_ACQUIRE) != id) {
+        uint64_t record[1 + NAME_BYTES / sizeof id] = {id};
+        memcpy(record + 1, name, length);
+        injection_send(GPU_RECORD_NAME, record, sizeof id + roundup(length + 1, sizeof id));
+        __atomic_store_n(place, id, __ATOMIC_RELEASE);
+    }
+    return id;
+}
+
+static struct gpu_work work_of_kernel(const struct cupti_kernel *kernel)
+{
+    return (struct gpu_work){own_time(kernel->start_ns),
+                             own_time(kernel->end_ns),
+                             introduce_name(kernel->name ? kernel->name : ""),
+                             kernel->stream,
+                             kernel->correlation,
+                             (int16_t)kernel->device,
+                             GPU_WORK_KERNEL,
+                             .count = 1};
+}
+
+static struct gpu_work work_of_copy(const struct cupti_copy *copy)
+{
+    /* Arrays are on the device. */
+    static const uint8_t DIRECTIONS[] = {GPU_D2D, GPU_H2D, GPU_D2H, GPU_H2D, GPU_D2H, GPU_D2D,
+                                         GPU_D2D, GPU_D2D, GPU_D2D, GPU_H2H, GPU_P2P};
+    bool is_peer = copy->kind == CUPTI_PEER_COPY;
+    uint64_t count = !is_peer && cupti.version >= VERSION_WITH_COPY_COUNTS ? copy->plain.count : 1;
+    return (struct gpu_work){own_time(copy->start_ns),
+                             own_time(copy->end_ns),
+                             copy->bytes,
+                             copy->stream,
+                             is_peer ? copy->peer.correlation : copy->plain.correlation,
+                             (int16_t)copy->device,
+                             GPU_WORK_COPY,
+                             DIRECTIONS[copy->direction < sizeof DIRECTIONS ? copy->direction : 0],
+                             copy->source_memory == PAGEABLE || copy->target_memory == PAGEABLE,
+                             (is_peer ? copy->peer.graph : copy->plain.graph) != 0,
+                             MIN(MAX(count, 1), UINT16_MAX)};
+}
+
+static struct gpu_work work_of_migration(const struct cupti_migration *move)
+{
+    bool is_to_host = move->counter == MIGRATION_TO_HOST;
+    return (struct gpu_work){own_time(move->start_ns),
+                             own_time(move->end_ns),
+                             move->bytes,
+                             .device = (int16_t)(is_to_host ? move->source : move->target),
+                             .kind = GPU_WORK_MIGRATION,
+                             .direction = is_to_host                             ? GPU_D2H
+                                          : move->counter == MIGRATION_TO_DEVICE ? GPU_H2D
+                                                                                 : GPU_P2P,
+                             .count = 1};
+}
+
+static void take_record(const uint32_t *kind)
+{
+    const void *record = kind;
+    const struct cupti_pool *pool = record;
+    struct gpu_work work = *kind == CUPTI_KERNEL                             ? work_of_kernel(record)
+                           : *kind == CUPTI_COPY || *kind == CUPTI_PEER_COPY ? work_of_copy(record)
+                           : *kind == CUPTI_MIGRATION                        ? work_of_migration(record)
+                                                                             : (struct gpu_work){0};
+    if (work.count)
+        injection_send(GPU_RECORD_WORK, &work, sizeof work);
+    else if (*kind == CUPTI_POOL)
+        injection_send(GPU_RECORD_POOL,
+                       &(struct gpu_pool_size){
+                           pool->address, pool->operation == POOL_DESTROYED ? 0 : pool->bytes, pool->device},
+                       sizeof(struct gpu_pool_size));
+}
+
+static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records)
+{
+    *buffer = malloc(BUFFER_BYTES);
+    *bytes = *buffer ? BUFFER_BYTES : 0;
+    *most_records = 0;
+}
+
+static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used_bytes)
+{
+    /* Only a step of that clock moves the offset, so that the times of two buffers fit together. */
+    int64_t offset_ns = clock_now_ns() - clock_read_ns(CLOCK_REALTIME);
+    if (llabs(offset_ns - __atomic_load_n(&clock_offset_ns, __ATOMIC_RELAXED)) > 20 * NS_PER_MS)
+        __atomic_store_n(&clock_offset_ns, offset_ns, __ATOMIC_RELAXED);
+    for (const uint32_t *record = NULL;
+         used_bytes && injection_ring() && !cupti.ActivityGetNextRecord(buffer, used_bytes, &record);)
+        take_record(record);
+    size_t dropped = 0;
+    if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == 0 && dropped)
+        injection_report(GPU_STATUS_DROPPED, dropped);
+    free(buffer);
+}
+
+/* By itself CUPTI delivers only full buffers. */
+static void *keep_flushing(void *unused)
+{
+    for (bool goes_on = true; goes_on;) {
+        usleep(FLUSH_US);
+        pthread_mutex_lock(&flush_lock);
+        if ((goes_on = !has_stopped))
+            cupti.ActivityFlushAll(false);
+        pthread_mutex_unlock(&flush_lock);
+        if (!injection_ring())
+            activity_stop();
+    }
+    return unused;
+}
+
+int activity_start(void)
+{
+    int error = cupti.ActivityRegisterCallbacks(give_buffer, take_buffer);
+    for (const int *kind = KINDS; !error && *kind != CUPTI_MIGRATION; kind++)
+        error = cupti.ActivityEnable(*kind) * (*kind != CUPTI_POOL);
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (!error && pthread_create(&thread, NULL, keep_flushing, NULL) == 0) {
+        pthread_setname_np(thread, "memgazer");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+void activity_count_migrations(void)
+{
+    static const struct cupti_migration_setting settings[] = {{ALL_DEVICES, MIGRATION_TO_DEVICE, 0, true},
+                                                              {ALL_DEVICES, MIGRATION_TO_HOST, 0, true},
+                                                              {ALL_DEVICES, MIGRATION_TO_PEER, 0, true}};
+    int error = cupti.ActivityConfigureUnifiedMemoryCounter(settings, sizeof settings / sizeof *settings);
+    if (error || (error = cupti.ActivityEnable(CUPTI_MIGRATION)))
+        injection_report(GPU_STATUS_NO_MIGRATIONS, error);
+}
+
+void activity_stop(void)
+{
+    pthread_mutex_lock(&flush_lock);
+    if (!has_stopped) {
+        for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
+            cupti.ActivityDisable(KINDS[i]);
+        cupti.ActivityFlushAll(true);
+    }
+    has_stopped = true;
+    pthread_mutex_unlock(&flush_lock);
+}

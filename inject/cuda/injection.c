@@ -1,0 +1,127 @@
+#include "cuda/injection.h"
+
+#include "channel/stack.h"
+#include "cuda/trap.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In memory that a forked child finds zeroed. */
+static struct channel_ring **own_ring;
+static void *subscriber;
+static int refusal;
+static pid_t own_pid;
+
+struct channel_ring *injection_ring(void)
+{
+    return __atomic_load_n(own_ring, __ATOMIC_RELAXED);
+}
+
+void injection_send(enum gpu_record_type type, const void *record, size_t bytes)
+{
+    struct channel_ring *ring = injection_ring();
+    if (ring && !channel_send(ring, type, record, bytes))
+        __atomic_store_n(own_ring, NULL, __ATOMIC_RELAXED);
+}
+
+void injection_report(enum gpu_status_kind kind, uint64_t value)
+{
+    injection_send(GPU_RECORD_STATUS, &(struct gpu_status){kind, value}, sizeof(struct gpu_status));
+}
+
+static void take_callback(void *data, int domain, uint32_t id, const void *details)
+{
+    int cause = errno;
+    if (!injection_ring())
+        return;
+    if (domain == CUPTI_DRIVER_DOMAIN)
+        calls_take(id, details);
+    else if (id == CUPTI_CONTEXT_ENDING)
+        calls_end_context(*(void *const *)details);
+    else if (id == CUPTI_DRIVER_READY)
+        activity_count_migrations();
+    errno = cause;
+}
+
+static bool subscribe(void)
+{
+    if ((refusal = cupti.Subscribe(&subscriber, take_callback, NULL)))
+        return refusal == CUPTI_TAKEN;
+    cupti.EnableCallback(true, subscriber, CUPTI_RESOURCE_DOMAIN, CUPTI_CONTEXT_ENDING);
+    cupti.EnableCallback(true, subscriber, CUPTI_RESOURCE_DOMAIN, CUPTI_DRIVER_READY);
+    if ((refusal = calls_enable(subscriber) ? activity_start() : -1))
+        cupti.Unsubscribe(subscriber);
+    return !refusal;
+}
+
+static void give_way(void)
+{
+    if (getpid() != own_pid)
+        return;
+    activity_stop();
+    cupti.Unsubscribe(subscriber);
+    injection_report(GPU_STATUS_GAVE_WAY, 0);
+}
+
+/* CUPTI in a forked child can hang. */
+static void finish(void)
+{
+    if (getpid() != own_pid)
+        return;
+    activity_stop();
+    injection_report(GPU_STATUS_FLUSHED, 0);
+}
+
+/* Any client of CUPTI begins with one of these, none of which memgazer calls again. */
+static bool watch_for_other_clients(void)
+{
+    static const char *const NAMES[TRAPS_MAX] = {"cuptiSubscribe",
+                                                 "cuptiSubscribe_v2",
+                                                 "cuptiActivityRegisterCallbacks",
+                                                 "cuptiActivityRegisterCallbacks_v2",
+                                                 "cuptiActivityRegisterTimestampCallback",
+                                                 "cuptiActivitySetAttribute",
+                                                 "cuptiProfilerInitialize",
+                                                 "cuptiFinalize"};
+    void *functions[TRAPS_MAX];
+    for (int i = 0; i < TRAPS_MAX; i++)
+        functions[i] = dlsym(cupti.library, NAMES[i]);
+    dlerror();
+    return traps_set(functions, TRAPS_MAX, give_way);
+}
+
+static void start(void)
+{
+    if (cupti_is_calling()) {
+        injection_report(GPU_STATUS_GAVE_WAY, 0);
+    } else if (!cupti_try_each(subscribe)) {
+        injection_report(GPU_STATUS_NO_CUPTI, 0);
+    } else if (refusal) {
+        injection_report(refusal == CUPTI_TAKEN ? GPU_STATUS_GAVE_WAY : GPU_STATUS_CUPTI_REFUSED, refusal);
+    } else {
+        atexit(finish);
+        if (!watch_for_other_clients())
+            injection_report(GPU_STATUS_CANNOT_GIVE_WAY, 0);
+    }
+}
+
+/* The driver calls it in cuInit. */
+__attribute__((visibility("default"))) int InitializeInjection(void);
+__attribute__((visibility("default"))) int InitializeInjection(void)
+{
+    static char address[CHANNEL_NAME_BYTES + CHANNEL_TOKEN_BYTES];
+    const char *setting = getenv(GPU_VARIABLE);
+    int cause = errno;
+    if (!own_pid && setting && strlen(setting) == sizeof address && stack_set_up() &&
+        (own_ring = channel_private_memory(sizeof *own_ring))) {
+        own_pid = getpid();
+        memcpy(address, setting, sizeof address);
+        if ((*own_ring = channel_connect(address, (struct channel_hello){0})))
+            start();
+    }
+    errno = cause;
+    return 1;
+}

@@ -1,0 +1,98 @@
+#include "cuda/trap.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+struct __attribute__((packed)) jump {
+#ifdef __x86_64__
+    uint8_t code[6];
+#else
+    uint32_t code[2];
+#endif
+    any_function *target;
+};
+
+#ifdef __x86_64__
+static const struct jump JUMP = {{0xff, 0x25}}; /* jmp *0(%rip) */
+#else
+static const struct jump JUMP = {{0x58000050, 0xd61f0200}}; /* ldr x16, 8; br x16 */
+#endif
+
+static struct {
+    void *function;
+    struct jump original;
+} traps[TRAPS_MAX];
+static void (*before_call)(void);
+
+static bool overwrite(void *function, const struct jump *code)
+{
+    char *page = (char *)function - (uintptr_t)function % getpagesize();
+    size_t bytes = (char *)function + sizeof *code - page;
+    if (mprotect(page, bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return false;
+    memcpy(function, code, sizeof *code);
+    __builtin___clear_cache(function, (char *)function + sizeof *code);
+    mprotect(page, bytes, PROT_READ | PROT_EXEC);
+    return true;
+}
+
+static void spring(void)
+{
+    for (int i = 0; i < TRAPS_MAX; i++)
+        if (traps[i].function)
+            overwrite(traps[i].function, &traps[i].original);
+    before_call();
+}
+
+static pthread_once_t sprung = PTHREAD_ONCE_INIT;
+
+#define CATCHER(number)                                                                                      \
+    static uintptr_t catch_##number(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e,         \
+                                    uintptr_t f)                                                             \
+    {                                                                                                        \
+        pthread_once(&sprung, spring);                                                                       \
+        return ((any_function *)traps[number].function)(a, b, c, d, e, f);                                   \
+    }
+CATCHER(0)
+CATCHER(1)
+CATCHER(2)
+CATCHER(3)
+CATCHER(4)
+CATCHER(5)
+CATCHER(6)
+CATCHER(7)
+
+static bool has_room(void *function)
+{
+    Dl_info place;
+    const Elf64_Sym *symbol = NULL;
+    return dladdr1(function, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_size >= sizeof JUMP;
+}
+
+bool traps_set(void *const *functions, size_t count, void (*before)(void))
+{
+    static any_function *const catchers[TRAPS_MAX] = {catch_0, catch_1, catch_2, catch_3,
+                                                      catch_4, catch_5, catch_6, catch_7};
+    before_call = before;
+    bool has_all = true;
+    for (size_t i = 0; i < count && i < TRAPS_MAX; i++) {
+        if (!functions[i])
+            continue;
+        struct jump jump = JUMP;
+        jump.target = catchers[i];
+        memcpy(&traps[i].original, traps[i].function = functions[i], sizeof jump);
+        if (!has_room(functions[i]) || !overwrite(functions[i], &jump)) {
+            traps[i].function = NULL;
+            has_all = false;
+        }
+    }
+    return has_all;
+}

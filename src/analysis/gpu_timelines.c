@@ -1,0 +1,120 @@
+/* GPU memory over time, by process, by site and for the whole device, and the device's work. */
+#include "analysis/gpu_view.h"
+
+#include "base/array.h"
+
+#define TIMES                                                                                                \
+    {"start_ns", "start", UNIT_NS, RANK_ALWAYS},                                                             \
+    {                                                                                                        \
+        "end_ns", "end", UNIT_NS                                                                             \
+    }
+#define PERIOD_END "(SELECT end_ns FROM intervals WHERE id = ?2)"
+/* A level holds until the next of its kind. */
+#define UNTIL_NEXT(kind, last)                                                                               \
+    "time_ns, max(time_ns, coalesce(lead(time_ns) OVER (PARTITION BY " kind                                  \
+    " ORDER BY time_ns, interval_id), " last ")), "
+#define LEDGER_END "min(coalesce(l.end_ns, 1 << 62), " PERIOD_END ")"
+
+enum { NAMED_SITES = 8 };
+
+static void add_levels(struct analysis *analysis)
+{
+    static const struct column columns[] = {TIMES,
+                                            {"pid", NULL, UNIT_NONE, 2},
+                                            {"device", NULL, UNIT_NONE, 2},
+                                            {"live_bytes", "live", UNIT_BYTES, RANK_ALWAYS},
+                                            {"high_bytes", "GPU memory", UNIT_BYTES, RANK_ALWAYS}};
+    analysis_add_query(analysis,
+                       (struct table){"gpu_timeline", "GPU memory over time", .sparklines = "high_bytes",
+                                      .hidden_in_text = true},
+                       columns, COUNT_OF(columns),
+                       "SELECT * FROM (SELECT " UNTIL_NEXT(
+                           "l.id", LEDGER_END) "pid, device, live_bytes, high_bytes FROM gpu_levels "
+                                               "JOIN ledgers l ON l.id = ledger_id WHERE space = 'gpu' AND "
+                                               "interval_id BETWEEN ?1 AND ?2) ORDER BY 1",
+                       NULL);
+}
+
+static void add_device_levels(struct analysis *analysis)
+{
+    static const struct column columns[] = {TIMES,
+                                            {"index", "GPU", UNIT_NONE, RANK_ALWAYS},
+                                            {"used_bytes", "used", UNIT_BYTES, RANK_ALWAYS},
+                                            {"free_bytes", "free", UNIT_BYTES, RANK_ALWAYS}};
+    static const struct chart charts[] = {
+        {CHART_LINES, "The whole device's memory in use", "used_bytes", "index", true}, {0}};
+    analysis_add_query(
+        analysis,
+        (struct table){"gpu_device_timeline", "The device over time", .charts = charts,
+                       .hidden_in_text = true},
+        columns, COUNT_OF(columns),
+        "SELECT " UNTIL_NEXT("id", PERIOD_END) "id, used_bytes, free_bytes FROM gpu_device_levels "
+                                               "JOIN gpu_devices ON id = device_id WHERE is_used AND "
+                                               "interval_id BETWEEN ?1 AND ?2 ORDER BY 1",
+        NULL);
+}
+
+static void add_site_levels(struct analysis *analysis)
+{
+    static const struct column columns[] = {TIMES,
+                                            {"pid", NULL, UNIT_NONE, 2},
+                                            {"live_bytes", "live", UNIT_BYTES, RANK_ALWAYS},
+                                            {"site", NULL, UNIT_NONE, RANK_ALWAYS}};
+    static const struct chart charts[] = {{CHART_STACKED, "GPU memory by site", "live_bytes", "site", true},
+                                          {0}};
+    struct table *table = report_add_table(analysis->report, "gpu_site_timeline", "Sites over time");
+    table->charts = charts;
+    table->hidden_in_text = true;
+    table_add_columns(table, columns, COUNT_OF(columns));
+    AUTO(query)
+    query = QUERY(
+        analysis->recording,
+        "SELECT " UNTIL_NEXT(
+            "s.id", LEDGER_END) "pid, live_bytes, stack_id, s.id IN (SELECT site_id FROM gpu_site_levels "
+                                "  GROUP BY 1 ORDER BY max(live_bytes) DESC LIMIT ?3) FROM gpu_site_levels "
+                                "JOIN ledger_sites s ON s.id = site_id "
+                                "JOIN ledgers l ON l.id = ledger_id WHERE space = 'gpu' AND interval_id "
+                                "BETWEEN ?1 AND ?2 ORDER BY 1",
+        PERIOD(analysis), AS_INTEGER(NAMED_SITES));
+    while (query_next(query)) {
+        const struct frame *stack =
+            query_integer(query, 5) ? ledger_stack(analysis, query_integer(query, 4)) : NULL;
+        AUTO_FREE char *site = stack ? frame_describe(stack_blame(stack)) : NULL;
+        for (int column = 0; column < 4; column++)
+            table_add_cell(table, query_cell(query, column));
+        table_add_cell(table, cell_text(site ? site : "other sites"));
+    }
+}
+
+static void add_spans(struct analysis *analysis)
+{
+    static const struct column columns[] = {TIMES,
+                                            {"pid"},
+                                            {"device"},
+                                            {"stream", NULL, UNIT_NONE, 2},
+                                            {"kind", NULL, UNIT_NONE, RANK_ALWAYS},
+                                            {"bytes", NULL, UNIT_BYTES, 2},
+                                            {"count", NULL, UNIT_COUNT, 3},
+                                            {"lane"},
+                                            {"name", NULL, UNIT_NONE, RANK_ALWAYS, .is_code = true}};
+    static const struct chart charts[] = {{CHART_SPANS, "Transfers and kernels", NULL, "lane"}, {0}};
+    analysis_add_query(
+        analysis, (struct table){"gpu_spans", "The device's work", .charts = charts, .hidden_in_text = true},
+        columns, COUNT_OF(columns),
+        "SELECT start_ns, end_ns, pid, device, stream, kind, bytes, count, "
+        "kind || coalesce(', stream ' || stream, ', managed'), coalesce(k.name, kind) FROM gpu_spans "
+        "JOIN gpu_programs p ON p.id = program_id LEFT JOIN gpu_kernels k ON k.id = kernel_id "
+        "WHERE interval_id BETWEEN ?1 AND ?2 ORDER BY 1",
+        NULL);
+}
+
+void add_gpu_timelines(struct analysis *analysis)
+{
+    add_levels(analysis);
+    if (analysis_wants(analysis, "gpu_device_timeline"))
+        add_device_levels(analysis);
+    if (analysis_wants(analysis, "gpu_site_timeline"))
+        add_site_levels(analysis);
+    if (analysis_wants(analysis, "gpu_spans"))
+        add_spans(analysis);
+}

@@ -1,0 +1,54 @@
+#include "cli/flags.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/command.h"
+#include "run/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPTION_WARN_AT = 0x100, OPTION_TIMELINE };
+
+static const struct argp_option OPTIONS[] = {
+    {"warn-at", OPTION_WARN_AT, "PERCENT", 0, "Tell when the device is this full (default 80)"},
+    {"timeline", OPTION_TIMELINE, "TIME", 0, "The step of the memory timeline (default 100ms)"},
+    {0},
+};
+
+static bool parse_percentage(const char *text, double *share)
+{
+    char *end;
+    *share = strtod(text, &end) / 100;
+    return (end > text && (!*end || !strcmp(end, "%")) && *share >= 0.01 && *share <= 1) ||
+           fail_usage("--warn-at takes a percentage from 1 to 100, such as 80 or 92.5%%, not '%s'", text);
+}
+
+static bool parse_step(const char *text, int64_t *ns)
+{
+    return parse_duration(text, ns) && (*ns >= NS_PER_MS || fail_usage("--timeline takes 1ms or more"));
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct collect_settings *settings = &((struct run_plan *)state->input)->settings;
+    if (key == OPTION_WARN_AT)
+        return command_check(state, parse_percentage(argument, &settings->gpu.warn_at));
+    if (key == OPTION_TIMELINE)
+        return command_check(state, parse_step(argument, &settings->gpu.period_ns));
+    return ARGP_ERR_UNKNOWN;
+}
+
+const struct argp GPU_ARGP = {OPTIONS, parse_option};
+
+void plan_add_gpu(struct run_plan *plan)
+{
+    plan_add(plan, &COUNTERS_COLLECTOR);
+    plan_add(plan, &STACKS_COLLECTOR);
+    plan_add(plan, &GPU_INJECTED_COLLECTOR);
+}
+
+bool plan_has_gpu_flags(const struct run_plan *plan)
+{
+    return plan->settings.gpu.warn_at > 0 || plan->settings.gpu.period_ns;
+}

@@ -1,0 +1,198 @@
+/* What either front end tells of a CUDA program: the driver calls that matter, in one form, and from the
+ * injected library also what the device did. */
+#pragma once
+
+#include "collect/channel/protocol.h"
+
+#define GPU_LIBRARY_FILE "libmemgazer-cuda.so"
+#define GPU_VARIABLE "MEMGAZER_GPU" /* the channel's name and token */
+
+enum gpu_operation {
+    GPU_ALLOCATE,
+    GPU_ALLOCATE_PITCHED,
+    GPU_ALLOCATE_MANAGED,
+    GPU_ALLOCATE_POOLED,
+    GPU_ALLOCATE_PINNED,
+    GPU_REGISTER,
+    GPU_CREATE_ARRAY,
+    GPU_CREATE_3D_ARRAY,
+    GPU_FREE,
+    GPU_FREE_HOST,
+    GPU_DESTROY_ARRAY,
+    GPU_CREATE_HANDLE,
+    GPU_RETAIN_HANDLE,
+    GPU_RELEASE_HANDLE,
+    GPU_MAP,
+    GPU_UNMAP,
+    GPU_SET_POOL,
+    GPU_COPY, /* the addresses tell which way */
+    GPU_COPY_TO_DEVICE,
+    GPU_COPY_TO_HOST,
+    GPU_COPY_IN_DEVICE,
+    GPU_COPY_TO_PEER,
+    GPU_COPY_2D,
+    GPU_COPY_3D,
+    GPU_COPY_BATCH,
+    GPU_BEGIN_CAPTURE,
+    GPU_END_CAPTURE,
+    GPU_DESTROY_CONTEXT,
+    /* CUPTI tells each call's context and device, so only uprobes need the rest. */
+    GPU_CREATE_CONTEXT,
+    GPU_RETAIN_PRIMARY,
+    GPU_RELEASE_PRIMARY,
+    GPU_RESET_PRIMARY,
+    GPU_SET_CONTEXT,
+    GPU_PUSH_CONTEXT,
+    GPU_POP_CONTEXT,
+};
+
+/* X(name, operation, arguments, bytes of detail). Each may also be there with _ptds or _ptsz after its name.
+ * A letter says which field of struct gpu_call an argument goes to: A address   S source   N bytes   T stream
+ * X other   n number (32 bits)   _ and . none (64 and 32 bits) O and P     what the argument points to at the
+ * return, to address and to source D           what it points to, to detail */
+#define GPU_CALLS(X)                                                                                         \
+    X(cuCtxDestroy_v2, GPU_DESTROY_CONTEXT, "A", 0)                                                          \
+    X(cuMemAlloc_v2, GPU_ALLOCATE, "ON", 0)                                                                  \
+    X(cuMemAllocPitch_v2, GPU_ALLOCATE_PITCHED, "OPNX", 0)                                                   \
+    X(cuMemAllocManaged, GPU_ALLOCATE_MANAGED, "ON", 0)                                                      \
+    X(cuMemAllocAsync, GPU_ALLOCATE_POOLED, "ONT", 0)                                                        \
+    X(cuMemAllocFromPoolAsync, GPU_ALLOCATE_POOLED, "ONXT", 0)                                               \
+    X(cuMemHostAlloc, GPU_ALLOCATE_PINNED, "ON", 0)                                                          \
+    X(cuMemAllocHost_v2, GPU_ALLOCATE_PINNED, "ON", 0)                                                       \
+    X(cuMemHostRegister_v2, GPU_REGISTER, "AN", 0)                                                           \
+    X(cuArrayCreate_v2, GPU_CREATE_ARRAY, "OD", 24)                                                          \
+    X(cuArray3DCreate_v2, GPU_CREATE_3D_ARRAY, "OD", 40)                                                     \
+    X(cuMipmappedArrayCreate, GPU_CREATE_3D_ARRAY, "ODn", 40)                                                \
+    X(cuMemFree_v2, GPU_FREE, "A", 0)                                                                        \
+    X(cuMemFreeAsync, GPU_FREE, "AT", 0)                                                                     \
+    X(cuMemFreeHost, GPU_FREE_HOST, "A", 0)                                                                  \
+    X(cuMemHostUnregister, GPU_FREE_HOST, "A", 0)                                                            \
+    X(cuArrayDestroy, GPU_DESTROY_ARRAY, "A", 0)                                                             \
+    X(cuMipmappedArrayDestroy, GPU_DESTROY_ARRAY, "A", 0)                                                    \
+    X(cuMemCreate, GPU_CREATE_HANDLE, "OND", 16)                                                             \
+    X(cuMemRetainAllocationHandle, GPU_RETAIN_HANDLE, "OS", 0)                                               \
+    X(cuMemRelease, GPU_RELEASE_HANDLE, "A", 0)                                                              \
+    X(cuMemMap, GPU_MAP, "AN_X", 0)                                                                          \
+    X(cuMemUnmap, GPU_UNMAP, "AN", 0)                                                                        \
+    X(cuMemPoolSetAttribute, GPU_SET_POOL, "AnD", 8)                                                         \
+    X(cuMemcpy, GPU_COPY, "ASN", 0)                                                                          \
+    X(cuMemcpyAsync, GPU_COPY, "ASNT", 0)                                                                    \
+    X(cuMemcpyHtoD_v2, GPU_COPY_TO_DEVICE, "ASN", 0)                                                         \
+    X(cuMemcpyHtoDAsync_v2, GPU_COPY_TO_DEVICE, "ASNT", 0)                                                   \
+    X(cuMemcpyHtoA_v2, GPU_COPY_TO_DEVICE, "AXSN", 0)                                                        \
+    X(cuMemcpyHtoAAsync_v2, GPU_COPY_TO_DEVICE, "AXSNT", 0)                                                  \
+    X(cuMemcpyDtoH_v2, GPU_COPY_TO_HOST, "ASN", 0)                                                           \
+    X(cuMemcpyDtoHAsync_v2, GPU_COPY_TO_HOST, "ASNT", 0)                                                     \
+    X(cuMemcpyAtoH_v2, GPU_COPY_TO_HOST, "AS_N", 0)                                                          \
+    X(cuMemcpyAtoHAsync_v2, GPU_COPY_TO_HOST, "AS_NT", 0)                                                    \
+    X(cuMemcpyDtoD_v2, GPU_COPY_IN_DEVICE, "ASN", 0)                                                         \
+    X(cuMemcpyDtoDAsync_v2, GPU_COPY_IN_DEVICE, "ASNT", 0)                                                   \
+    X(cuMemcpyDtoA_v2, GPU_COPY_IN_DEVICE, "A_SN", 0)                                                        \
+    X(cuMemcpyAtoD_v2, GPU_COPY_IN_DEVICE, "AS_N", 0)                                                        \
+    X(cuMemcpyAtoA_v2, GPU_COPY_IN_DEVICE, "A_S_N", 0)                                                       \
+    X(cuMemcpyPeer, GPU_COPY_TO_PEER, "A_S_N", 0)                                                            \
+    X(cuMemcpyPeerAsync, GPU_COPY_TO_PEER, "A_S_NT", 0)                                                      \
+    X(cuMemcpy2D_v2, GPU_COPY_2D, "D", 128)                                                                  \
+    X(cuMemcpy2DUnaligned_v2, GPU_COPY_2D, "D", 128)                                                         \
+    X(cuMemcpy2DAsync_v2, GPU_COPY_2D, "DT", 128)                                                            \
+    X(cuMemcpy3D_v2, GPU_COPY_3D, "D", 200)                                                                  \
+    X(cuMemcpy3DAsync_v2, GPU_COPY_3D, "DT", 200)                                                            \
+    X(cuMemcpy3DPeer, GPU_COPY_3D, "D", 200)                                                                 \
+    X(cuMemcpy3DPeerAsync, GPU_COPY_3D, "DT", 200)                                                           \
+    X(cuMemcpyBatchAsync, GPU_COPY_BATCH, "___X", 0)                                                         \
+    X(cuMemcpyBatchAsync_v2, GPU_COPY_BATCH, "___X", 0)                                                      \
+    X(cuMemcpy3DBatchAsync, GPU_COPY_BATCH, "X", 0)                                                          \
+    X(cuMemcpy3DBatchAsync_v2, GPU_COPY_BATCH, "X", 0)                                                       \
+    X(cuStreamBeginCapture_v2, GPU_BEGIN_CAPTURE, "T", 0)                                                    \
+    X(cuStreamBeginCaptureToGraph, GPU_BEGIN_CAPTURE, "T", 0)                                                \
+    X(cuStreamEndCapture, GPU_END_CAPTURE, "T", 0)                                                           \
+    X(cuCtxCreate_v2, GPU_CREATE_CONTEXT, "O.n", 0)                                                          \
+    X(cuCtxCreate_v3, GPU_CREATE_CONTEXT, "O_..n", 0)                                                        \
+    X(cuCtxCreate_v4, GPU_CREATE_CONTEXT, "O_.n", 0)                                                         \
+    X(cuDevicePrimaryCtxRetain, GPU_RETAIN_PRIMARY, "On", 0)                                                 \
+    X(cuDevicePrimaryCtxRelease, GPU_RELEASE_PRIMARY, "n", 0)                                                \
+    X(cuDevicePrimaryCtxRelease_v2, GPU_RELEASE_PRIMARY, "n", 0)                                             \
+    X(cuDevicePrimaryCtxReset, GPU_RESET_PRIMARY, "n", 0)                                                    \
+    X(cuDevicePrimaryCtxReset_v2, GPU_RESET_PRIMARY, "n", 0)                                                 \
+    X(cuCtxSetCurrent, GPU_SET_CONTEXT, "A", 0)                                                              \
+    X(cuCtxPushCurrent_v2, GPU_PUSH_CONTEXT, "A", 0)                                                         \
+    X(cuCtxPopCurrent_v2, GPU_POP_CONTEXT, "", 0)
+
+enum { GPU_DETAIL_BYTES = 200, GPU_NO_DEVICE = -1, GPU_OUT_OF_MEMORY = 2 };
+
+enum gpu_call_flag {
+    GPU_HAS_STREAM = 1,
+    GPU_IS_PER_THREAD = 2, /* its default stream is the thread's own */
+    GPU_HAS_FREE_BYTES = 4,
+};
+
+struct gpu_call {
+    int64_t began_ns, ended_ns;
+    uint64_t stack, context;
+    uint32_t tid, correlation; /* the second is also in the records of what the call made the device do */
+    uint16_t operation, flags;
+    int32_t result, device, number;
+    uint64_t address, source, bytes, stream, other;
+    uint64_t sample; /* of a copy to the device: a hash of a few words of the data; 0 if none was taken */
+    union {
+        uint64_t fingerprint; /* likewise, of all of it */
+        uint64_t free_bytes;  /* on the device, when it has run out */
+    };
+    uint8_t detail[GPU_DETAIL_BYTES]; /* a record may end before it */
+};
+
+enum gpu_record_type {
+    GPU_RECORD_CALL = CHANNEL_FIRST_OWN,
+    GPU_RECORD_WORK,
+    GPU_RECORD_NAME,
+    GPU_RECORD_DEVICE,
+    GPU_RECORD_POOL,
+    GPU_RECORD_STATUS,
+};
+
+enum gpu_direction { GPU_H2D, GPU_D2H, GPU_D2D, GPU_P2P, GPU_H2H, GPU_DIRECTIONS };
+enum gpu_work_kind { GPU_WORK_KERNEL, GPU_WORK_COPY, GPU_WORK_MIGRATION };
+
+/* Something that the device did. Its times are 0 if it had not ended. */
+struct gpu_work {
+    int64_t start_ns, end_ns;
+    uint64_t amount; /* bytes; for a kernel, the id of its name */
+    uint32_t stream, correlation;
+    int16_t device;
+    uint8_t kind, direction, is_pageable, is_from_graph;
+    uint16_t count;
+};
+
+/* It comes before the first kernel that has the id, and may come again. */
+struct gpu_name {
+    uint64_t id;
+    char text[];
+};
+
+/* The program's number for a device may not be NVML's. */
+struct gpu_device_identity {
+    int64_t device;
+    uint8_t uuid[16];
+};
+
+struct gpu_pool_size {
+    uint64_t pool, bytes;
+    int64_t device;
+};
+
+enum gpu_status_kind {
+    GPU_STATUS_NO_CUPTI,
+    GPU_STATUS_CUPTI_REFUSED, /* `value` is its error */
+    GPU_STATUS_GAVE_WAY,
+    GPU_STATUS_CANNOT_GIVE_WAY,
+    GPU_STATUS_NO_MIGRATIONS, /* likewise */
+    GPU_STATUS_DROPPED,       /* `value` records */
+    GPU_STATUS_FLUSHED,       /* at exit: nothing is missing */
+};
+
+struct gpu_status {
+    uint64_t kind, value;
+};
+
+_Static_assert(sizeof(struct gpu_call) == 112 + GPU_DETAIL_BYTES, "both sides agree on the layout");
+_Static_assert(sizeof(struct gpu_work) == 40, "both sides agree on the layout");
