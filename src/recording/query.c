@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "recording/state.h"
 
+#include <string.h>
+
 struct query {
     struct recording *recording;
     sqlite3_stmt *statement; /* NULL after a failure */
@@ -141,7 +143,7 @@ int64_t query_execute(struct recording *recording, const char *sql, const struct
 
 static void call_function(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
-    const struct query_function *function = ((const struct recording *)sqlite3_user_data(context))->function;
+    const struct query_function *function = sqlite3_user_data(context);
     if (sqlite3_value_type(arguments[0]) != SQLITE_NULL)
         sqlite3_result_int64(context, function->call(function->data, sqlite3_value_int64(arguments[0])));
 }
@@ -149,11 +151,15 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
 void query_define(struct recording *recording, const struct query_function *function)
 {
     recording_await_schema(recording);
+    struct query_function *place = recording->functions;
+    while (place->name && strcmp(place->name, function->name) != 0 &&
+           place + 1 < recording->functions + COUNT_OF(recording->functions))
+        place++;
     /* Doing this again would have every statement compiled again. */
-    if (!recording->function)
+    if (!place->name)
         sqlite3_create_function(recording->database, function->name, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                recording, call_function, NULL, NULL);
-    recording->function = function;
+                                place, call_function, NULL, NULL);
+    *place = *function;
 }
 
 struct cell recording_fact(struct recording *recording, const char *key)

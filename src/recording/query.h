@@ -45,7 +45,7 @@ struct cell query_cell(struct query *query, int column);
 int64_t query_execute(struct recording *recording, const char *sql, const struct parameter *parameters,
                       int count);
 
-/* Gives statements a function of an integer. NULL stays NULL. The struct must outlive their runs. */
+/* Gives statements a function of an integer. NULL stays NULL. There can be four. */
 struct query_function {
     const char *name;
     int64_t (*call)(void *data, int64_t argument);

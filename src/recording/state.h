@@ -1,14 +1,14 @@
 /* The inside of a recording, for the files of this folder alone. */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/query.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
 #include <stdint.h>
 
 struct recording {
-    const struct query_function *function; /* or NULL */
+    struct query_function functions[4];
     sqlite3 *database;
     struct {
         const char *key; /* the address of the SQL, not its text */
