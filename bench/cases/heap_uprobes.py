@@ -62,7 +62,7 @@ def coming_and_going(context: Context, style: str) -> Iterator[Row]:
 
 
 def measure(context: Context) -> Iterator[Row]:
-    for flags in ([], ["--exact"]):
-        yield cost_per_call(context, flags)
+    yield cost_per_call(context, [])
+    yield cost_per_call(context, ["--exact"])
     for style in ("multi", "single"):
         yield from coming_and_going(context, style)

@@ -21,6 +21,14 @@ UPROBES = ["--engine", "uprobes"]
 ALLOCATORS = ["c", "jemalloc", "tcmalloc_minimal", "mimalloc"]
 RELEASE = ["--", "sh", "-c", "echo >go; read _ <done"]  # it starts when the probes are in, and ends the run
 MIB = 1 << 20
+# It makes stacks so large that the budget cannot copy them all, however slow the machine.
+DEEP_MAIN = """
+int __real_main(int, char **);
+int __wrap_main(int argc, char **argv) {
+    volatile char room[16384] = {0};
+    return __real_main(argc, argv) + *room;
+}
+"""
 
 
 def preloading(allocator: str) -> dict[str, str]:
@@ -93,7 +101,9 @@ def test_a_stripped_static_program_is_explained(memgazer):
 
 
 def test_totals_are_exact_and_sites_behind_one_wrapper_within_a_tenth(memgazer):
-    report = memgazer.json("heap", *UPROBES, "--", memgazer.program("heap_sites"), 4000)
+    (memgazer.folder / "deep.c").write_text(DEEP_MAIN)
+    program = build(memgazer, "heap_sites.c", "-Wl,--wrap=main", "deep.c")
+    report = memgazer.json("heap", *UPROBES, "--", program, 4000)
     known, totals = known_sites(4000), report["totals"]
     count, size = map(sum, zip(*known.values(), strict=True))
     assert (totals["heap_allocations"], totals["heap_frees"]) == (count, count - 1001)
@@ -216,6 +226,15 @@ def test_a_new_child_or_library_is_probed_and_the_delay_is_told(memgazer, case, 
     rows = [row for row in report["tables"]["heap_sites"] if functions(row)[:1] == [function]]
     assert [(row["allocations"], row["allocated_bytes"]) for row in rows] == [known]
     assert "Probes came late to 1 process " in notes(report)
+
+
+def test_attaching_amid_calls_leaves_no_block_falsely_live(memgazer):
+    with memgazer.start_other(memgazer.program("heap_threads"), 4, 10**12) as target:
+        wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 5, "the threads")
+        report = memgazer.json("heap", "-p", target.pid, "-d", "1200ms")
+        assert target.popen.poll() is None
+    [process] = report["tables"]["heap_processes"]
+    assert process["allocations"] > 1000 and process["allocations"] - process["frees"] <= 4 * 64
 
 
 def test_an_exec_keeps_the_probes_of_the_c_library(memgazer):

@@ -37,7 +37,8 @@ def test_a_process_that_joins_a_cgroup_is_probed(guest):
     report = guest.run(f"""
         mkdir group; mount -t cgroup2 none group; mkdir -p group/heap; mkfifo go done ready
         heap_running fork go done >ready & read -r _ <ready
-        {HEAP} -G $PWD/group/heap -- sh -c "echo $! >group/heap/cgroup.procs; sleep 2; echo >go; read -r _ <done"
+        join="echo $! >group/heap/cgroup.procs; sleep 2"
+        {HEAP} -G $PWD/group/heap -- sh -c "$join; echo >go; read -r _ <done"
         umount group
     """).json
     assert under(report, "in_child", "allocated_bytes") == 3300

@@ -2,13 +2,12 @@
 /* Tells of each call to the allocator. A free is told at its entry and an allocation at its return, so that
  * the records of one address are in order whichever threads use it. */
 #include "collect/heap/calls.h"
+#include "collect/probes/mman.bpf.h"
 #include "collect/uprobes/uprobes.bpf.h"
 
 enum {
     SAMPLES_PER_CPU = 32768, /* the interval is the bytes so far over this */
     INTERVAL_MOST = 64 << 10,
-    PROT_WRITE = 2,
-    MAP_FIXED = 0x10,
 };
 
 struct open_call {

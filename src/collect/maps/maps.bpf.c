@@ -2,11 +2,10 @@
 /* Tells of each change to the target's address spaces. perf's own records would leave out munmap and mremap,
  * and the stack that mapped a region. */
 #include "collect/maps/shared.h"
+#include "collect/probes/mman.bpf.h"
 #include "collect/stacks/stacks.bpf.h"
 #include "collect/tasks/admit.bpf.h"
 
-enum { PROT_EXEC = 4, MAP_SHARED = 1, MAP_ANONYMOUS = 0x20, MAP_GROWSDOWN = 0x100 };
-enum { MAP_STACK = 0x20000, MAP_HUGETLB = 0x40000, MREMAP_DONTUNMAP = 4 };
 enum { VM_EXEC = 4, VM_GROWSDOWN = 0x100, VM_PFNMAP = 0x400 };
 enum {
     AT_PHDR = 3,

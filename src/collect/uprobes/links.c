@@ -9,6 +9,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum { ATTACH_UPROBE_MULTI = 48, ON_RETURN = 1, KERNEL_ENOTSUPP = 524 };
@@ -53,6 +54,15 @@ enum link_style links_find_style(void)
     const char *wanted = getenv("MEMGAZER_UPROBES") ?: "";
     enum link_style style = strcmp(wanted, "single") ? try_styles() : LINKS_SINGLE;
     return style == LINKS_MULTI && !strcmp(wanted, "unfiltered") ? LINKS_UNFILTERED : style;
+}
+
+/* In these releases it makes a system call, which filters written before them refuse. That cannot be tried
+ * out without a process to lose. */
+bool links_may_probe_returns(void)
+{
+    struct utsname system;
+    return uname(&system) || strcmp(system.machine, "x86_64") || strverscmp(system.release, "6.11") < 0 ||
+           strverscmp(system.release, "6.14") >= 0;
 }
 
 void links_prepare(enum link_style style, struct bpf_program *program)

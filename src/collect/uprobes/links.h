@@ -17,6 +17,8 @@ enum link_style {
 enum link_style links_find_style(void);
 /* Whether the kernel would attach one at all. Leaves errno. */
 bool links_are_allowed(enum link_style style);
+/* False where a return probe may end a program that has a seccomp filter. */
+bool links_may_probe_returns(void);
 /* Before the program is loaded. */
 void links_prepare(enum link_style style, struct bpf_program *program);
 

@@ -155,7 +155,8 @@ static const struct attachment *attach_points(struct uprobes *uprobes, struct pr
     struct recording *recording = uprobes->context->recording;
     const char *path = module_path(points->module);
     struct link_request request = {uprobes->style, .pid = holder->pid};
-    bool is_attached = points_attach(points, &request, holder->pid && !holder->is_go);
+    bool is_attached =
+        points_attach(points, &request, holder->pid && !holder->is_go && links_may_probe_returns());
     int cause = errno;
     if (!is_attached)
         closer_add(uprobes->closer, TAKE(request.fds));

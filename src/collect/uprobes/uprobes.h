@@ -19,7 +19,7 @@ enum uprobe_kind {
     UPROBE_MARK,  /* not probed: `choose` only learns that the file has it */
     UPROBE_ENTRY, /* the exit program does not run */
     /* The kernel's return probe, which replaces the return address, so that an exception cannot pass. In Go
-     * programs, and where a probe is not per process, it becomes the next kind. */
+     * programs, where a probe is not per process, and on Linux 6.11 to 6.13, it becomes the next kind. */
     UPROBE_RETURN,
     /* Probes on the instructions that return. They cost more, and cannot follow a tail call into another
      * file or through a pointer: see uprobe_leaves_by_jump. */
