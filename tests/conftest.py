@@ -15,7 +15,7 @@ from harness.cmocka import CmockaFile
 from harness.memgazer import Memgazer
 from harness.processes import wait_until
 
-TIERS = ["unit", "e2e", "vm", "sanitize"]  # in the order in which they run
+TIERS = ["unit", "e2e", "vm", "sanitize", "gpu"]  # in the order in which they run
 TEST_TIMEOUT_S = 300
 NEEDS = {
     "needs_root": machine.lacks_root,
@@ -36,7 +36,9 @@ def tier_of(item) -> str:
     build = item.callspec.params.get("build") if hasattr(item, "callspec") else getattr(item, "build", None)
     if build == SANITIZED_BUILD:
         return "sanitize"
-    return folder if (folder := folder_of(item.path)) in TIERS else "e2e"
+    if (folder := folder_of(item.path)) == "gpu":
+        return "gpu" if item.callspec.params.get("device") == "real" else "e2e"
+    return folder if folder in TIERS else "e2e"
 
 
 def pytest_addoption(parser):

@@ -26,6 +26,14 @@ install_debian_packages() {
         apt-get install -y -qq --no-install-recommends "$@" >/dev/null || die "could not install $*"
 }
 
+# have GROUP
+have() {
+    local probe
+    while read -r _ probe _; do
+        is_present "$probe" || return 1
+    done < <(grep "^$1 " tools/packages.txt)
+}
+
 # need GROUP...
 need() {
     local group probe debian fedora arch on_debian=() on_fedora=() on_arch=()

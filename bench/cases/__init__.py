@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from bench.cases import (
     compare_verdicts,
     faults_cost,
+    gpu_cost,
     heap_cost,
     heap_uprobes,
     html_report,
@@ -28,6 +29,10 @@ CASES: dict[str, Callable[[Context], Iterable[Row]]] = {
     "faults": faults_cost.measure,
     "heap": heap_cost.measure,
     "heap-uprobes": heap_uprobes.measure,
+    "gpu-launch": gpu_cost.measure_launches,
+    "gpu-training": gpu_cost.measure_training,
+    "gpu-attach": gpu_cost.measure_attaching,
+    "gpu-memory": gpu_cost.measure_memory,
     "html": html_report.measure,
     "compare-verdicts": compare_verdicts.measure,
 }

@@ -44,7 +44,8 @@ static void send_table(void)
     CUdeviceptr table = on_device(bytes);
     char *host = pinned(bytes);
     for (int round = 0; round < 32; round++) {
-        memset(host, is("repeated-copy") ? 1 : round, bytes);
+        memset(host, is("changed-copy") ? round : 1, bytes);
+        host[12345] = is("barely-changed") ? round : 1;
         CHECK(cuMemcpyHtoDAsync_v2(table, host, bytes, stream)); /* at repeated-copy */
         CHECK(cuStreamSynchronize(stream));
     }
@@ -84,15 +85,16 @@ static void fetch_columns(void)
         CHECK(cuMemcpy2D_v2(&copy)); /* at slow-copy */
 }
 
-static void send_volume(void)
+static void fetch_volume(void)
 {
     const size_t bytes = 256 * MIB;
     CUdeviceptr volume = on_device(bytes);
     CUstream computing = is("large-copy") ? stream : new_stream();
     char *host = pinned(bytes);
-    spin(computing, 200 * MS);
-    CHECK(cuMemcpyHtoDAsync_v2(volume, host, bytes, stream)); /* at large-copy */
-    spin(computing, 10 * MS);
+    for (int round = 0; round < 12; round++) {
+        spin(computing, 15 * MS);
+        CHECK(cuMemcpyDtoHAsync_v2(host, volume, bytes, stream)); /* at large-copy */
+    }
 }
 
 static void fetch_results(void)
@@ -168,6 +170,10 @@ static void serve(void)
         finish_request(number, buffer);
         sleep_until(start_ns + (uint64_t)number * REQUEST_NS);
     }
+    if (is("leak-and-release")) { /* as the runtime does at exit */
+        CHECK(cuDevicePrimaryCtxRelease_v2(0));
+        exit(0);
+    }
 }
 
 /* Half of the blocks go: every other one, or for the packed twins the later half. */
@@ -213,10 +219,14 @@ static size_t device_share(double share)
 
 static void ask_too_much(void)
 {
-    CUdeviceptr block;
-    CHECK(cuMemAlloc_v2(&block, device_share(0.25)));                   /* at holder */
-    if (cuMemAlloc_v2(&block, device_share(0.9)) != CUDA_OUT_OF_MEMORY) /* at out-of-memory */
-        errx(1, "the device gave more than it has");
+    CUdeviceptr held, wanted;
+    CHECK(cuMemAlloc_v2(&held, device_share(0.4))); /* at holder */
+    for (int attempt = 0; attempt < (is("retry") ? 2 : 1); attempt++) {
+        CHECK(cuMemFree_v2(attempt ? held : 0));
+        CUresult result = cuMemAlloc_v2(&wanted, device_share(0.7)); /* at out-of-memory */
+        if (result != (attempt ? CUDA_SUCCESS : CUDA_OUT_OF_MEMORY))
+            errx(1, "attempt %d gave %d", attempt, result);
+    }
 }
 
 static void fill_device(void)
@@ -232,19 +242,19 @@ static void fill_device(void)
 /* Each fault, then its twins. */
 // clang-format off
 static const struct test_case habits[] = {
-    {"repeated-copy", send_table}, {"changed-copy", send_table},
+    {"repeated-copy", send_table}, {"changed-copy", send_table}, {"barely-changed", send_table},
     {"small-copies", send_rows}, {"one-copy", send_rows},
     {"pageable-copy", send_batches}, {"pinned-copy", send_batches}, {"pageable-once", send_batches},
     {"slow-copy", fetch_columns}, {"wide-copy", fetch_columns},
-    {"large-copy", send_volume}, {"overlapped-copy", send_volume},
+    {"large-copy", fetch_volume}, {"overlapped-copy", fetch_volume},
     {"sync-copy", fetch_results}, {"async-copy", fetch_results},
     {"churn", use_scratch}, {"reuse", use_scratch},
     {"pool-threshold", use_pool}, {"pool-kept", use_pool},
     {"rounding", make_tiles}, {"round-sizes", make_tiles},
-    {"leak", serve}, {"weights", serve}, {"sawtooth", serve}, {"cache", serve},
+    {"leak", serve}, {"leak-and-release", serve}, {"weights", serve}, {"sawtooth", serve}, {"cache", serve},
     {"checkerboard", thin_out_blocks}, {"packed", thin_out_blocks}, {"few-stranded", thin_out_blocks},
     {"pool-checkerboard", thin_out_pool}, {"pool-packed", thin_out_pool},
-    {"out-of-memory", ask_too_much},
+    {"out-of-memory", ask_too_much}, {"retry", ask_too_much},
     {"full", fill_device}, {"filling", fill_device}, {"roomy", fill_device},
     {},
 };

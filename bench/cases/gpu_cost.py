@@ -1,0 +1,190 @@
+"""What `gpu` costs a CUDA program, on a real GPU."""
+
+import contextlib
+import itertools
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, wraps
+from pathlib import Path
+
+from bench.gpu import JOBS, cuda_program, lacks_gpu, lacks_module, lacks_uprobes
+from bench.measure import (
+    MEMGAZER,
+    BenchError,
+    Command,
+    Context,
+    Pairs,
+    Row,
+    built_program,
+    estimate,
+    format_bytes,
+    format_seconds,
+    paired,
+    run,
+)
+
+Case = Callable[[Context], Iterator[Row]]
+
+HAZARDS = cuda_program("gpu_hazards")
+STEP_LIMITS = {"GPU-bound": 1.01, "host-bound": 1.05}
+WORKERS = 3  # on each side, as one process can be a few percent faster than its twin for all its life
+GROWTH_LIMIT = 1.25
+
+
+def on_a_gpu(case: Case) -> Case:
+    """Most machines have none, which is no failure."""
+
+    @wraps(case)
+    def checked(context: Context) -> Iterator[Row]:
+        if reason := lacks_gpu():
+            yield Row(f"`gpu`: {case.__name__.removeprefix('measure_')}", "", f"not measured: {reason}")
+        else:
+            yield from case(context)
+
+    return checked
+
+
+def engines() -> list[str]:
+    return ["cupti"] if lacks_uprobes() else ["cupti", "uprobes"]
+
+
+def tracing(engine: str, *flags: str, report: Path | str = "/dev/null") -> Command:
+    return [MEMGAZER, "gpu", "--engine", engine, "-o", report, *flags, "--"]
+
+
+def ratio_row(what: str, pairs: Pairs, limit: float) -> Row:
+    return Row(
+        what,
+        f"bare, {format_seconds(pairs.peer_median)}",
+        f"{format_seconds(pairs.subject_median)}: {pairs.ratio} times",
+        f"at most {limit}",
+        pairs.ratio.median <= limit,
+    )
+
+
+def launch_seconds(prefix: Command) -> float:
+    return float(run([*prefix, HAZARDS, "launches", "50000"])) / 1e9
+
+
+@on_a_gpu
+def measure_launches(context: Context) -> Iterator[Row]:
+    for engine in engines():
+        sides = partial(launch_seconds, tracing(engine)), partial(launch_seconds, [])
+        yield ratio_row(
+            f"a kernel launch under `gpu`, {engine}", paired(*sides, context.pairs_or(6), False), 1.3
+        )
+
+
+class Worker:
+    """A process that answers each line with a line, and ends with its input."""
+
+    def __init__(self, stack: contextlib.ExitStack, command: Command) -> None:
+        pipe = subprocess.PIPE
+        self.process = stack.enter_context(
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        )
+
+    def read(self) -> str:
+        assert self.process.stdout
+        if not (line := self.process.stdout.readline()):
+            raise BenchError(f"{self.process.args!r} ended early")
+        return str(line)
+
+    def ask(self, question: str) -> float:
+        print(question, file=self.process.stdin)
+        return float(self.read())
+
+
+def ask_next(workers: Iterator[Worker], question: str) -> float:
+    return next(workers).ask(question)
+
+
+def ask_next_attached(workers: Iterator[Worker], question: str) -> float:
+    worker = next(workers)
+    with contextlib.ExitStack() as stack:
+        Worker(stack, [*tracing("uprobes", "-p", str(worker.process.pid)), "sh", "-c", "echo; cat"]).read()
+        return worker.ask(question)
+
+
+@on_a_gpu
+def measure_training(context: Context) -> Iterator[Row]:
+    """PyTorch takes seconds to start, so the processes stay. Uprobes attach to the bare ones for each turn."""
+    if reason := lacks_module("torch"):
+        raise BenchError(reason)
+    job: Command = [sys.executable, JOBS / "transformer.py"]
+    with contextlib.ExitStack() as stack:
+        bare = [Worker(stack, job) for _ in range(WORKERS)]
+        injected = [Worker(stack, [*tracing("cupti"), *job]) for _ in range(WORKERS)]
+        for worker in bare + injected:
+            worker.read()
+        for engine, (kind, limit) in itertools.product(engines(), STEP_LIMITS.items()):
+            ask, workers = (ask_next, injected) if engine == "cupti" else (ask_next_attached, bare)
+            sides = (
+                partial(ask, itertools.cycle(workers), kind),
+                partial(ask_next, itertools.cycle(bare), kind),
+            )
+            pairs = paired(*sides, context.pairs_or(12), False)
+            yield ratio_row(f"a {kind} transformer step under `gpu`, {engine}", pairs, limit)
+
+
+def attach_and_detach_seconds(pid: int) -> tuple[float, float]:
+    """The command that sets the run's length starts when the probes are in, and tells the time."""
+    start = time.time()
+    attached = float(run([*tracing("uprobes", "-p", str(pid)), "date", "+%s.%N"]))
+    return attached - start, time.time() - attached
+
+
+@on_a_gpu
+def measure_attaching(context: Context) -> Iterator[Row]:
+    if reason := lacks_uprobes():
+        raise BenchError(reason)
+    with contextlib.ExitStack() as stack:
+        target = Worker(stack, [HAZARDS, "await"])
+        stack.callback(target.process.terminate)
+        target.read()
+        times = [attach_and_detach_seconds(target.process.pid) for _ in range(context.pairs_or(7))]
+    for index, what in enumerate(("start until attached", "detach, report and exit")):
+        median = estimate([each[index] for each in times]).median
+        yield Row(f"`gpu -p`: {what}", "", format_seconds(median), "under 0.5 s", median < 0.5)
+
+
+def flood_peak_bytes(folder: Path, engine: str, events: int) -> tuple[int, int]:
+    """The peaks of memgazer and of the program. wait4 would give only the larger."""
+    usage, report = (folder / f"{engine}-{events}-{name}.json" for name in ("usage", "report"))
+    flood: Command = [built_program("wait4_report"), usage, HAZARDS, "flood", str(events)]
+    own_bytes = 0
+    with subprocess.Popen([*tracing(engine, report=report), *flood], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                own_bytes = int(peak[1]) * 1024
+            time.sleep(0.005)
+    if process.returncode:
+        raise BenchError(f"{events} events by {engine} ended with {process.returncode}")
+    seen = sum(site["allocations"] for site in json.loads(report.read_text())["tables"]["gpu_sites"])
+    if seen != events * 4 // 10:
+        raise BenchError(f"{engine} saw {seen} of {events * 4 // 10} allocations")
+    return own_bytes, json.loads(usage.read_text())["peak_rss_bytes"]
+
+
+@on_a_gpu
+def measure_memory(context: Context) -> Iterator[Row]:
+    """No time is measured, so the engines run side by side."""
+
+    def few_and_many(engine: str) -> list[tuple[int, int]]:
+        return [flood_peak_bytes(context.folder, engine, events) for events in (1_000_000, 10_000_000)]
+
+    with ThreadPoolExecutor() as pool:
+        for engine, (few, many) in zip(engines(), pool.map(few_and_many, engines()), strict=True):
+            for who, before, after in zip(("memgazer", "the program"), few, many, strict=True):
+                yield Row(
+                    f"peak memory of {who} over ten million GPU events, {engine}",
+                    f"one million, {format_bytes(before)}",
+                    f"{format_bytes(after)}: {after / before:.2f} times",
+                    f"at most {GROWTH_LIMIT}",
+                    after / before <= GROWTH_LIMIT,
+                )

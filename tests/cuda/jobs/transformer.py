@@ -1,0 +1,33 @@
+"""For each line of input, `host-bound` or `GPU-bound`, trains a transformer and prints a step's seconds."""
+
+import sys
+import time
+
+import torch
+
+
+class Training:
+    def __init__(self, width: int, layers: int, batch: int, tokens: int, steps: int):
+        options = {"device": "cuda", "dtype": torch.bfloat16}
+        layer = torch.nn.TransformerEncoderLayer(width, 8, 4 * width, 0.0, batch_first=True, **options)
+        self.model = torch.nn.TransformerEncoder(layer, layers)
+        self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-5)
+        self.inputs = torch.randn(batch, tokens, width, **options)
+        self.steps = steps
+
+    def step_seconds(self) -> float:
+        start = time.perf_counter()
+        for _ in range(self.steps):
+            self.optimizer.zero_grad()
+            self.model(self.inputs).square().mean().backward()
+            self.optimizer.step()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) / self.steps
+
+
+trainings = {"host-bound": Training(256, 8, 4, 64, 25), "GPU-bound": Training(1024, 6, 32, 1024, 8)}
+for training in trainings.values():
+    training.step_seconds()
+print("ready", flush=True)
+for line in sys.stdin:
+    print(trainings[line.strip()].step_seconds(), flush=True)

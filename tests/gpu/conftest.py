@@ -1,0 +1,29 @@
+"""Each test here runs with both engines, on the stand-in in the e2e tier and on a real GPU in the gpu tier."""
+
+import pytest
+
+from bench.gpu import lacks_gpu, lacks_uprobes
+from harness.gpu import Gpu, wait_for_output
+
+CHOICES = {"device": ["standin", "real"], "engine": ["cupti", "uprobes"]}
+
+
+def pytest_generate_tests(metafunc):
+    only = {name for marker in metafunc.definition.iter_markers("only") for name in marker.args}
+    for name, choices in CHOICES.items():
+        metafunc.parametrize(name, [choice for choice in choices if choice in only] or choices)
+
+
+@pytest.fixture(autouse=True)
+def gpu(memgazer, device, engine) -> Gpu:
+    if reason := (device == "real" and lacks_gpu()) or (engine == "uprobes" and lacks_uprobes()):
+        pytest.skip(reason)
+    return Gpu(memgazer, engine, True) if device == "real" else Gpu.standin(memgazer, engine)
+
+
+@pytest.fixture
+def waiting(gpu):
+    """A program that holds 32 MiB. Each SIGUSR1 makes it do some work, and the first frees that block."""
+    with gpu.start_bare(gpu.program("gpu_hazards"), "await") as process:
+        wait_for_output(process, "ready")
+        yield process
