@@ -11,10 +11,11 @@
 #include <unistd.h>
 
 enum { BUFFER_BYTES = 1 << 20, NAMES_REMEMBERED = 4096, NAME_BYTES = 2048, FLUSH_US = 200000 };
-enum { VERSION_WITH_COPY_COUNTS = 26, PAGEABLE = 1, POOL_DESTROYED = 2, ALL_DEVICES = 2 };
+enum { VERSION_WITH_COPY_COUNTS = 26, PAGEABLE = 1, POOL_IS_LOCAL = 1, POOL_DESTROYED = 2, ALL_DEVICES = 2 };
 enum { MIGRATION_TO_DEVICE = 1, MIGRATION_TO_HOST = 2, MIGRATION_TO_PEER = 8 };
 
-static const int KINDS[] = {CUPTI_COPY, CUPTI_KERNEL, CUPTI_PEER_COPY, CUPTI_POOL, CUPTI_MIGRATION};
+static const int KINDS[] = {CUPTI_COPY,  CUPTI_KERNEL, CUPTI_PEER_COPY,
+                            CUPTI_BLOCK, CUPTI_POOL,   CUPTI_MIGRATION};
 
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_stopped;
@@ -97,12 +98,17 @@ static void take_record(const uint32_t *kind)
 {
     const void *record = kind;
     const struct cupti_pool *pool = record;
+    const struct cupti_block *block = record;
     struct gpu_work work = *kind == CUPTI_KERNEL                             ? work_of_kernel(record)
                            : *kind == CUPTI_COPY || *kind == CUPTI_PEER_COPY ? work_of_copy(record)
                            : *kind == CUPTI_MIGRATION                        ? work_of_migration(record)
                                                                              : (struct gpu_work){0};
     if (work.count)
         injection_send(GPU_RECORD_WORK, &work, sizeof work);
+    else if (*kind == CUPTI_BLOCK && block->pool_type == POOL_IS_LOCAL)
+        injection_send(GPU_RECORD_POOL,
+                       &(struct gpu_pool_size){block->pool, block->pool_bytes, block->device},
+                       sizeof(struct gpu_pool_size));
     else if (*kind == CUPTI_POOL)
         injection_send(GPU_RECORD_POOL,
                        &(struct gpu_pool_size){
@@ -151,7 +157,7 @@ int activity_start(void)
 {
     int error = cupti.ActivityRegisterCallbacks(give_buffer, take_buffer);
     for (const int *kind = KINDS; !error && *kind != CUPTI_MIGRATION; kind++)
-        error = cupti.ActivityEnable(*kind) * (*kind != CUPTI_POOL);
+        error = cupti.ActivityEnable(*kind) * (*kind < CUPTI_BLOCK);
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);

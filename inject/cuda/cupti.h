@@ -9,7 +9,14 @@
 enum { CUPTI_TAKEN = 39 };
 enum { CUPTI_DRIVER_DOMAIN = 1, CUPTI_RESOURCE_DOMAIN = 3 };
 enum { CUPTI_CONTEXT_ENDING = 2, CUPTI_DRIVER_READY = 5 };
-enum { CUPTI_COPY = 1, CUPTI_KERNEL = 10, CUPTI_PEER_COPY = 22, CUPTI_MIGRATION = 25, CUPTI_POOL = 50 };
+enum {
+    CUPTI_COPY = 1,
+    CUPTI_KERNEL = 10,
+    CUPTI_PEER_COPY = 22,
+    CUPTI_MIGRATION = 25,
+    CUPTI_BLOCK = 49,
+    CUPTI_POOL = 50
+};
 
 struct cupti_call {
     uint32_t is_return;
@@ -58,13 +65,20 @@ struct cupti_pool {
     uint64_t kept_bytes, address, bytes;
 };
 
+/* An allocation or a free. Only this tells when a pool has grown. */
+struct cupti_block {
+    uint32_t kind, unused[12], device, more_unused[6], pool_type;
+    uint64_t pool, release_threshold, pool_bytes;
+};
+
 struct cupti_migration_setting {
     uint32_t scope, counter, device, is_on;
 };
 
 _Static_assert(offsetof(struct cupti_copy, plain.graph) == 72 &&
                    offsetof(struct cupti_copy, plain.count) == 88 &&
-                   offsetof(struct cupti_kernel, name) == 104 && offsetof(struct cupti_pool, bytes) == 40,
+                   offsetof(struct cupti_kernel, name) == 104 && offsetof(struct cupti_pool, bytes) == 40 &&
+                   offsetof(struct cupti_block, pool) == 88,
                "as in CUPTI's headers");
 
 typedef void cupti_callback(void *data, int domain, uint32_t id, const void *details);

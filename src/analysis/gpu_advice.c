@@ -26,9 +26,9 @@ union evidence {
         double changed_count, timed_bytes, timed_ns, beside_copies_ns, lone_count, lone_ns, link_limit;
         double all_copies, all_small, launches, kernel_ns, is_pageable, is_pinned, is_by_calls;
         /* Of allocations. */
-        double frees, wasted_bytes, used_bytes, is_pool, pool_shrinks;
+        double frees, wasted_bytes, used_bytes, is_pool, pool_shrinks, most_bytes;
     };
-    double numbers[31];
+    double numbers[32];
 };
 enum { COPY_NUMBERS = 26, SHARED_NUMBERS = 4 };
 
@@ -86,11 +86,10 @@ static char *find_slow(const union evidence *site, double *cost_ns)
 static char *find_lone(const union evidence *site, double *cost_ns)
 {
     *cost_ns = fmin(site->lone_ns, site->kernel_ns);
-    if (site->lone_count < 2 || !site->reused_count || !matters(site, site->lone_ns) ||
-        site->kernel_ns < site->lone_ns / 10)
+    if (!site->lone_count || !site->is_pinned || *cost_ns < site->active_ns / 50)
         return NULL;
-    return xasprintf("makes %s copies of over 100 MB, during which the device does nothing else",
-                     COUNT(site->lone_count));
+    return xasprintf("copies over 100 MB at once while the device does nothing else (%s of %s copies)",
+                     COUNT(site->lone_count), COUNT(site->count));
 }
 
 static char *find_blocking(const union evidence *site, double *cost_ns)
@@ -106,7 +105,8 @@ static char *find_blocking(const union evidence *site, double *cost_ns)
 static char *find_churn(const union evidence *site, double *cost_ns)
 {
     *cost_ns = site->call_ns;
-    if (site->is_pool || site->frees < 100 || site->frees < site->count / 2 || !matters(site, site->call_ns))
+    if (site->is_pool || site->frees < 100 || site->frees < site->count / 2 ||
+        site->bytes < 4 * site->most_bytes || !matters(site, site->call_ns))
         return NULL;
     return xasprintf("allocates and frees %s blocks, of %s on average, at %s a pair", COUNT(site->frees),
                      BYTES(site->bytes / site->count), TIME(site->call_ns / site->frees));
@@ -198,7 +198,9 @@ static const char COPY_SITES[] =
 static const char ALLOCATION_SITES[] =
     "SELECT stack_id, active_ns, total(allocations), total(bytes), total(ns), total(frees), total(wasted), "
     "total(used), "
-    "  kind = 'pool', NOT keeps_pools FROM ledger_sites s "
+    "  kind = 'pool', NOT keeps_pools, total(max(peak_bytes, coalesce(most, 0))) FROM ledger_sites s "
+    "LEFT JOIN (SELECT site_id, max(live_bytes) AS most FROM gpu_site_levels GROUP BY 1) m ON m.site_id = "
+    "s.id "
     "JOIN (SELECT site_id, total(call_ns) AS ns, max(wasted_bytes) AS wasted, used_bytes AS used FROM "
     "gpu_site_costs GROUP BY 1) c ON c.site_id = s.id "
     "JOIN (SELECT site_id, total(allocations) AS allocations, total(allocated_bytes) AS bytes, total(frees) "

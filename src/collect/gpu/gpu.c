@@ -182,7 +182,7 @@ void gpu_take_pool_size(struct gpu_program *program, const struct gpu_pool_size 
     int64_t bytes = 0;
     for (ptrdiff_t i = 0; i < hmlen(memory->pools); i++)
         bytes += memory->pools[i].value;
-    memory->pool_peak_bytes = MAX(memory->pool_peak_bytes, bytes);
+    memory->pool_peak_bytes = MAX(memory->pool_peak_bytes, bytes ? bytes : UNKNOWN);
     if (!size->bytes)
         hmdel(memory->pools, size->pool);
 }
