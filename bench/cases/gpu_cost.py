@@ -108,12 +108,13 @@ def ask_next_attached(workers: Iterator[Worker], question: str) -> float:
     worker = next(workers)
     with contextlib.ExitStack() as stack:
         Worker(stack, [*tracing("uprobes", "-p", str(worker.process.pid)), "sh", "-c", "echo; cat"]).read()
-        return worker.ask(question)
+        answer = worker.ask(question)
+    return answer
 
 
 @on_a_gpu
 def measure_training(context: Context) -> Iterator[Row]:
-    """PyTorch takes seconds to start, so the processes stay. Uprobes attach to the bare ones for each turn."""
+    """PyTorch takes seconds to start, so the processes stay. Uprobes attach to a bare one each turn."""
     if reason := lacks_module("torch"):
         raise BenchError(reason)
     job: Command = [sys.executable, JOBS / "transformer.py"]

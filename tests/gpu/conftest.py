@@ -1,4 +1,4 @@
-"""Each test here runs with both engines, on the stand-in in the e2e tier and on a real GPU in the gpu tier."""
+"""Each test runs with both engines: on the stand-in in the e2e tier and on a real GPU in the gpu tier."""
 
 import pytest
 

@@ -146,7 +146,8 @@ def marked(source: str, mark: str) -> tuple[str, int]:
 def wait_for_output(process: Process, text: str, times: int = 1) -> None:
     def has_come():
         is_over = process.popen.poll() is not None
-        assert (found := process.stdout.count(text) >= times) or not is_over, process.stderr
+        found = process.stdout.count(text) >= times
+        assert found or not is_over, process.stderr
         return found
 
     wait_until(has_come, f"'{text}' from {process.command}")
