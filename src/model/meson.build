@@ -1,5 +1,7 @@
 sources += files(
   'block_table.c',
+  'forecast.c',
+  'fragmentation.c',
   'hierarchy.c',
   'histogram.c',
   'kernel_avx2.c',

@@ -39,7 +39,7 @@ static int ascending(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-double statistics_median(const double *values, int count)
+double statistics_quantile(const double *values, int count, double rank)
 {
     AUTO_ARRAY double *sorted = NULL;
     for (int i = 0; i < count; i++)
@@ -49,7 +49,14 @@ double statistics_median(const double *values, int count)
         return NAN;
     size_t known = arrlenu(sorted);
     qsort(sorted, known, sizeof *sorted, ascending);
-    return (sorted[(known - 1) / 2] + sorted[known / 2]) / 2;
+    double place = rank * (double)(known - 1), beyond = place - floor(place);
+    return beyond ? (1 - beyond) * sorted[(size_t)place] + beyond * sorted[(size_t)place + 1]
+                  : sorted[(size_t)place];
+}
+
+double statistics_median(const double *values, int count)
+{
+    return statistics_quantile(values, count, 0.5);
 }
 
 int statistics_count_outliers(const double *values, int count, double score, double share)

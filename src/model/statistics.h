@@ -14,6 +14,8 @@ struct summary {
 struct summary statistics_summarise(const double *values, int count);
 /* Of two series of one length, neither with a NAN. */
 double statistics_covariance(const double *first, const double *second, int count);
+/* `rank` is from 0 to 1. Between two values it interpolates. */
+double statistics_quantile(const double *values, int count, double rank);
 double statistics_median(const double *values, int count);
 /* How many values have a modified z-score (Iglewicz and Hoaglin) above `score`, and also differ from the
  * median by more than that share of it. */

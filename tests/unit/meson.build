@@ -9,6 +9,8 @@ if cmocka.found()
     'demo',
     'event_names',
     'event_plan',
+    'forecast',
+    'fragmentation',
     'glob',
     'hierarchy',
     'histogram',
