@@ -1,4 +1,4 @@
-/* gpu_known [counts|bandwidth|migrations|peers|devices]: does known things on a GPU, and prints them as JSON.
+/* gpu_known [CASE]: does known things on a GPU, and prints them as JSON.
  */
 #include "device.h"
 
@@ -267,6 +267,18 @@ static void peers(void)
     tell_copies();
 }
 
+static void pool_size(void)
+{
+    CUdeviceptr block;
+    uint64_t reserved_bytes;
+    CUmemoryPool kept = keep_default_pool();
+    for (int i = 0; i < 5; i++)
+        CHECK(cuMemAllocAsync(&block, 7 * MIB, NULL));
+    CHECK(cuCtxSynchronize());
+    CHECK(cuMemPoolGetAttribute(kept, CU_POOL_RESERVED_BYTES, &reserved_bytes));
+    printf("\"reserved_bytes\": %zu", (size_t)reserved_bytes);
+}
+
 static void devices(void)
 {
     int count;
@@ -280,7 +292,7 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         {"counts", counts}, {"bandwidth", bandwidth}, {"migrations", migrations},
-        {"peers", peers},   {"devices", devices},     {},
+        {"peers", peers},   {"pool", pool_size}, {"devices", devices},     {},
     };
     primary = open_device();
     printf("{");

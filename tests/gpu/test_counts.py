@@ -94,6 +94,13 @@ def test_the_devices_use_takes_in_the_context_and_the_timeline_follows_the_block
     assert max(row["used_bytes"] for row in traced.table("gpu_device_timeline")) == device["peak_used_bytes"]
 
 
+@pytest.mark.only("cupti")
+def test_a_pools_peak_is_what_the_driver_reserved_for_it(gpu):
+    traced = gpu.known("pool")
+    [charge] = traced.table("gpu_charges")
+    assert charge["pool_peak_bytes"] == traced.truth["reserved_bytes"] > charge["peak_bytes"]
+
+
 @pytest.mark.only("standin")
 def test_a_saved_recording_gives_the_same_tables_and_exports(gpu):
     traced = gpu.known("counts", flags=["--save", "run.gaze"])

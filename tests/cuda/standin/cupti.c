@@ -36,6 +36,7 @@ static size_t record_bytes(uint32_t kind)
 {
     return kind == RECORD_KERNEL      ? sizeof(struct kernel_record)
            : kind == RECORD_MIGRATION ? sizeof(struct migration_record)
+           : kind == RECORD_BLOCK ? sizeof(struct block_record)
            : kind == RECORD_POOL      ? sizeof(struct pool_record)
                                       : sizeof(struct copy_record);
 }
@@ -51,6 +52,8 @@ static size_t take_records(bool forced)
         union record record = queue[i];
         if (record.kind == RECORD_POOL) {
             record.pool.time_ns += shift_ns;
+        } else if (record.kind == RECORD_BLOCK) {
+            record.block.time_ns += shift_ns;
         } else if (record.end_ns <= now_ns) {
             record.start_ns += shift_ns;
             record.end_ns += shift_ns;

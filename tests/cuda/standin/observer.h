@@ -27,7 +27,9 @@ struct api_call {
     uint32_t correlation;
 };
 
-enum { RECORD_COPY = 1, RECORD_KERNEL = 10, RECORD_PEER = 22, RECORD_MIGRATION = 25, RECORD_POOL = 50 };
+enum { RECORD_COPY = 1, RECORD_KERNEL = 10, RECORD_PEER = 22, RECORD_MIGRATION = 25 };
+enum { RECORD_BLOCK = 49, RECORD_POOL = 50 };
+enum { BLOCK_ALLOCATED = 1, BLOCK_FREED };
 enum { COPY_H2D = 1, COPY_D2H = 2, COPY_D2D = 8, COPY_H2H = 9, COPY_P2P = 10 };
 enum { MIGRATION_H2D = 1, MIGRATION_D2H = 2 };
 enum { POOL_CREATED = 1, POOL_DESTROYED, POOL_TRIMMED };
@@ -70,20 +72,33 @@ struct pool_record {
     uint64_t keep_bytes, address, bytes, threshold_bytes, time_ns, used_bytes, unused;
 };
 
+/* The stand-in makes these only for the blocks of pools. */
+struct block_record {
+    uint32_t kind, operation, memory_kind, correlation;
+    uint64_t address, bytes, time_ns, pc;
+    uint32_t pid, device, context, stream;
+    const char *name;
+    uint32_t is_async, padding, pool_type, more_padding;
+    uint64_t pool_address, threshold_bytes, pool_bytes, pool_used_bytes;
+    const char *source;
+};
+
 union record {
     struct {
         uint32_t kind, unused[3];
-        uint64_t start_ns, end_ns; /* of all but a pool's */
+        uint64_t start_ns, end_ns; /* of all but a pool's and a block's */
     };
     struct copy_record copy;
     struct kernel_record kernel;
     struct migration_record migration;
     struct pool_record pool;
+    struct block_record block;
 };
 
 _Static_assert(sizeof(struct copy_record) == 96 && offsetof(struct copy_record, local.graph) == 72, "layout");
 _Static_assert(sizeof(struct kernel_record) == 216 && offsetof(struct kernel_record, graph) == 156, "layout");
 _Static_assert(sizeof(struct migration_record) == 104 && sizeof(struct pool_record) == 80, "layout");
+_Static_assert(sizeof(struct block_record) == 128, "layout");
 
 struct observer {
     void (*api)(uint32_t id, const struct api_call *call);

@@ -16,15 +16,31 @@ struct pool {
 
 static struct pool *pools, *defaults[MAX_DEVICES];
 
-static void report(CUmemoryPool pool, uint32_t operation, size_t keep_bytes)
+static size_t used_bytes(CUmemoryPool pool)
 {
-    size_t used_bytes = 0;
+    size_t bytes = 0;
     CUdeviceptr next = pool->address, end = pool->address + pool->chunks * CHUNK_BYTES;
     for (struct block *block; (block = block_within(next, end - next)); next = block->address + block->bytes)
-        used_bytes += block->bytes;
+        bytes += block->bytes;
+    return bytes;
+}
+
+static void report(CUmemoryPool pool, uint32_t operation, size_t keep_bytes)
+{
     emit(&(union record){.pool = {RECORD_POOL, operation, LOCAL_POOL, caller.correlation, getpid(),
                                   pool->device, keep_bytes, pool->address, pool->reserved_bytes,
-                                  pool->threshold_bytes, clock_ns(CLOCK_MONOTONIC), used_bytes}});
+                                  pool->threshold_bytes, clock_ns(CLOCK_MONOTONIC), used_bytes(pool)}});
+}
+
+static void report_block(struct block block, uint32_t operation)
+{
+    CUmemoryPool pool = block.pool;
+    emit(&(union record){.block = {RECORD_BLOCK, operation, DEVICE, caller.correlation, block.address,
+                                   block.bytes, clock_ns(CLOCK_MONOTONIC), .pid = getpid(),
+                                   .device = pool->device, .context = caller.context->id, .is_async = true,
+                                   .pool_type = LOCAL_POOL, .pool_address = pool->address,
+                                   .threshold_bytes = pool->threshold_bytes,
+                                   .pool_bytes = pool->reserved_bytes, .pool_used_bytes = used_bytes(pool)}});
 }
 
 static void shrink(CUmemoryPool pool, size_t keep_bytes)
@@ -125,6 +141,7 @@ CUresult do_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemory
     if (!place || !back(pool, place, bytes))
         return CUDA_OUT_OF_MEMORY;
     block_add((struct block){place, bytes, DEVICE, pool->device, .pool = pool});
+    report_block(*block_at(place), BLOCK_ALLOCATED);
     *address = place;
     return CUDA_SUCCESS;
 }
@@ -141,6 +158,8 @@ CUresult do_cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     struct block *block = block_at(address);
     if (!block || !block->pool)
         return do_cuMemFree_v2(address);
+    struct block freed = *block;
     block_remove(block);
+    report_block(freed, BLOCK_FREED);
     return CUDA_SUCCESS;
 }
