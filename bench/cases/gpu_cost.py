@@ -106,10 +106,9 @@ def ask_next(workers: Iterator[Worker], question: str) -> float:
 
 def ask_next_attached(workers: Iterator[Worker], question: str) -> float:
     worker = next(workers)
-    with contextlib.ExitStack() as stack:
+    with contextlib.closing(contextlib.ExitStack()) as stack:
         Worker(stack, [*tracing("uprobes", "-p", str(worker.process.pid)), "sh", "-c", "echo; cat"]).read()
-        answer = worker.ask(question)
-    return answer
+        return worker.ask(question)
 
 
 @on_a_gpu

@@ -15,7 +15,7 @@ from bench.measure import (
     wall_seconds,
 )
 
-MODES = {"`heap`": ([], 0.25), "`heap --exact`": (["--exact"], 1.0)}
+MODES: dict[str, tuple[list[str], float]] = {"`heap`": ([], 0.25), "`heap --exact`": (["--exact"], 1.0)}
 
 
 def added_seconds(

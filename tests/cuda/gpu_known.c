@@ -291,8 +291,13 @@ static void devices(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        {"counts", counts}, {"bandwidth", bandwidth}, {"migrations", migrations},
-        {"peers", peers},   {"pool", pool_size}, {"devices", devices},     {},
+        {"counts", counts},
+        {"bandwidth", bandwidth},
+        {"migrations", migrations},
+        {"peers", peers},
+        {"pool", pool_size},
+        {"devices", devices},
+        {},
     };
     primary = open_device();
     printf("{");

@@ -36,7 +36,7 @@ static size_t record_bytes(uint32_t kind)
 {
     return kind == RECORD_KERNEL      ? sizeof(struct kernel_record)
            : kind == RECORD_MIGRATION ? sizeof(struct migration_record)
-           : kind == RECORD_BLOCK ? sizeof(struct block_record)
+           : kind == RECORD_BLOCK     ? sizeof(struct block_record)
            : kind == RECORD_POOL      ? sizeof(struct pool_record)
                                       : sizeof(struct copy_record);
 }
