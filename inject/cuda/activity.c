@@ -116,11 +116,24 @@ static void take_record(const uint32_t *kind)
                        sizeof(struct gpu_pool_size));
 }
 
+/* A fresh buffer's page faults would land in the program's launches. */
+static uint8_t *spare_buffers[4];
+
 static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records)
 {
-    *buffer = malloc(BUFFER_BYTES);
+    *buffer = NULL;
+    for (size_t i = 0; !*buffer && i < sizeof spare_buffers / sizeof *spare_buffers; i++)
+        *buffer = __atomic_exchange_n(&spare_buffers[i], NULL, __ATOMIC_ACQ_REL);
+    *buffer = *buffer ? *buffer : calloc(1, BUFFER_BYTES);
     *bytes = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;
+}
+
+static void keep_buffer(uint8_t *buffer)
+{
+    for (size_t i = 0; buffer && i < sizeof spare_buffers / sizeof *spare_buffers; i++)
+        buffer = __atomic_exchange_n(&spare_buffers[i], buffer, __ATOMIC_ACQ_REL);
+    free(buffer);
 }
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used_bytes)
@@ -135,7 +148,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     size_t dropped = 0;
     if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == 0 && dropped)
         injection_report(GPU_STATUS_DROPPED, dropped);
-    free(buffer);
+    keep_buffer(buffer);
 }
 
 /* By itself CUPTI delivers only full buffers. */
@@ -184,6 +197,7 @@ void activity_stop(void)
 {
     pthread_mutex_lock(&flush_lock);
     if (!has_stopped) {
+        cupti.ActivityFlushAll(false);
         for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
             cupti.ActivityDisable(KINDS[i]);
         cupti.ActivityFlushAll(true);
