@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 1 << 20, NAMES_REMEMBERED = 4096, NAME_BYTES = 2048, FLUSH_US = 200000 };
+enum { BUFFER_BYTES = 1 << 20, TICK_US = 10000, TICKS_PER_FLUSH = 20 };
 enum { VERSION_WITH_COPY_COUNTS = 26, PAGEABLE = 1, POOL_IS_LOCAL = 1, POOL_DESTROYED = 2, ALL_DEVICES = 2 };
 enum { MIGRATION_TO_DEVICE = 1, MIGRATION_TO_HOST = 2, MIGRATION_TO_PEER = 8 };
 
@@ -19,6 +19,13 @@ static const int KINDS[] = {CUPTI_COPY,  CUPTI_KERNEL, CUPTI_PEER_COPY,
 
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_stopped;
+
+/* Records for this many launches take a hundredth of the time. */
+enum { TIMED_PER_TICK = 50, TIMED_AT_ONCE = 10000, TIMED_IN_A_ROW = 1000 };
+static pthread_mutex_t timing_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_paused, must_time_all;
+static int64_t timing_credit = TIMED_AT_ONCE;
+
 /* CUPTI's clock is CLOCK_REALTIME. It is left so, since a later client would inherit ours. */
 static int64_t clock_offset_ns;
 
@@ -27,36 +34,16 @@ static int64_t own_time(uint64_t cupti_ns)
     return cupti_ns ? (int64_t)cupti_ns + __atomic_load_n(&clock_offset_ns, __ATOMIC_RELAXED) : 0;
 }
 
-static uint64_t introduce_name(const char *name)
-{
-    static uint64_t sent[NAMES_REMEMBERED];
-    size_t length = strnlen(name, NAME_BYTES - 1);
-    uint64_t id = length;
-    for (size_t at = 0; at < length; at += sizeof id) {
-        uint64_t word = 0;
-        memcpy(&word, name + at, MIN(sizeof word, length - at));
-        id = ((id << 31 | id >> 33) ^ word) * 0x9e3779b97f4a7c15;
-    }
-    id |= 1;
-    uint64_t *place = &sent[(id >> 32) % NAMES_REMEMBERED];
-    if (__atomic_load_n(place, __ATOMIC_ACQUIRE) != id) {
-        uint64_t record[1 + NAME_BYTES / sizeof id] = {id};
-        memcpy(record + 1, name, length);
-        injection_send(GPU_RECORD_NAME, record, sizeof id + roundup(length + 1, sizeof id));
-        __atomic_store_n(place, id, __ATOMIC_RELEASE);
-    }
-    return id;
-}
-
 static struct gpu_work work_of_kernel(const struct cupti_kernel *kernel)
 {
     return (struct gpu_work){own_time(kernel->start_ns),
                              own_time(kernel->end_ns),
-                             introduce_name(kernel->name ? kernel->name : ""),
+                             launches_introduce_name(kernel->name ? kernel->name : ""),
                              kernel->stream,
                              kernel->correlation,
                              (int16_t)kernel->device,
                              GPU_WORK_KERNEL,
+                             .is_from_graph = kernel->graph != 0,
                              .count = 1};
 }
 
@@ -151,13 +138,45 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     keep_buffer(buffer);
 }
 
+bool activity_times_kernels(void)
+{
+    return !__atomic_load_n(&is_paused, __ATOMIC_RELAXED);
+}
+
+void activity_note_launch(void)
+{
+    if (activity_times_kernels())
+        __atomic_fetch_sub(&timing_credit, 1, __ATOMIC_RELAXED);
+}
+
+static void settle_timing(int64_t earned)
+{
+    pthread_mutex_lock(&timing_lock);
+    int64_t credit = __atomic_load_n(&timing_credit, __ATOMIC_RELAXED);
+    credit = __atomic_add_fetch(&timing_credit, MIN(earned, TIMED_AT_ONCE - credit), __ATOMIC_RELAXED);
+    bool pauses = !must_time_all && credit < (is_paused ? TIMED_IN_A_ROW : 0);
+    if (pauses != is_paused && !has_stopped) {
+        __atomic_store_n(&is_paused, true, __ATOMIC_RELAXED);
+        (pauses ? cupti.ActivityDisable : cupti.ActivityEnable)(CUPTI_KERNEL);
+        __atomic_store_n(&is_paused, pauses, __ATOMIC_RELAXED);
+    }
+    pthread_mutex_unlock(&timing_lock);
+}
+
+void activity_time_all_kernels(void)
+{
+    if (!__atomic_exchange_n(&must_time_all, true, __ATOMIC_RELAXED) || !activity_times_kernels())
+        settle_timing(0);
+}
+
 /* By itself CUPTI delivers only full buffers. */
 static void *keep_flushing(void *unused)
 {
-    for (bool goes_on = true; goes_on;) {
-        usleep(FLUSH_US);
+    for (unsigned tick = 1; !__atomic_load_n(&has_stopped, __ATOMIC_RELAXED); tick++) {
+        usleep(TICK_US);
+        settle_timing(TIMED_PER_TICK);
         pthread_mutex_lock(&flush_lock);
-        if ((goes_on = !has_stopped))
+        if (!has_stopped && tick % TICKS_PER_FLUSH == 0)
             cupti.ActivityFlushAll(false);
         pthread_mutex_unlock(&flush_lock);
         if (!injection_ring())
@@ -166,8 +185,9 @@ static void *keep_flushing(void *unused)
     return unused;
 }
 
-int activity_start(void)
+int activity_start(bool times_all)
 {
+    must_time_all = times_all;
     int error = cupti.ActivityRegisterCallbacks(give_buffer, take_buffer);
     for (const int *kind = KINDS; !error && *kind != CUPTI_MIGRATION; kind++)
         error = cupti.ActivityEnable(*kind) * (*kind < CUPTI_BLOCK);
@@ -188,6 +208,9 @@ void activity_count_migrations(void)
     static const struct cupti_migration_setting settings[] = {{ALL_DEVICES, MIGRATION_TO_DEVICE, 0, true},
                                                               {ALL_DEVICES, MIGRATION_TO_HOST, 0, true},
                                                               {ALL_DEVICES, MIGRATION_TO_PEER, 0, true}};
+    static bool has_tried;
+    if (__atomic_exchange_n(&has_tried, true, __ATOMIC_RELAXED))
+        return;
     int error = cupti.ActivityConfigureUnifiedMemoryCounter(settings, sizeof settings / sizeof *settings);
     if (error || (error = cupti.ActivityEnable(CUPTI_MIGRATION)))
         injection_report(GPU_STATUS_NO_MIGRATIONS, error);
@@ -196,12 +219,14 @@ void activity_count_migrations(void)
 void activity_stop(void)
 {
     pthread_mutex_lock(&flush_lock);
-    if (!has_stopped) {
-        cupti.ActivityFlushAll(false);
+    pthread_mutex_lock(&timing_lock);
+    bool was_stopped = __atomic_exchange_n(&has_stopped, true, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&timing_lock);
+    if (!was_stopped) {
+        cupti.ActivityFlushAll(false); /* or the last migrations are dropped */
         for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
             cupti.ActivityDisable(KINDS[i]);
         cupti.ActivityFlushAll(true);
     }
-    has_stopped = true;
     pthread_mutex_unlock(&flush_lock);
 }

@@ -1,5 +1,5 @@
-/* Sends each driver call at its return, so that nothing is lost if the process dies. Launches are left to the
- * activity records, which cost less. */
+/* Sends each driver call at its return, so that nothing is lost if the process dies. Launches are only
+ * counted. */
 #include "base/clock.h"
 #include "channel/stack.h"
 #include "cuda/injection.h"
@@ -11,12 +11,17 @@
 #include <unistd.h>
 
 enum { IDS_MAX = 2048, DEVICES_MAX = 64 };
+enum { LAUNCH = UINT8_MAX - 1, LAUNCH_GRAPH };
 
 #define ROW(name, operation, arguments, detail_bytes) {#name, arguments, operation, detail_bytes},
 static const struct signature {
     const char *name, *arguments;
     uint8_t operation, detail_bytes;
-} SIGNATURES[] = {GPU_CALLS(ROW)};
+} SIGNATURES[] = {{"cuLaunchKernel", "A", LAUNCH},
+                  {"cuLaunchKernelEx", "_A", LAUNCH},
+                  {"cuLaunchCooperativeKernel", "A", LAUNCH},
+                  {"cuGraphLaunch", "", LAUNCH_GRAPH},
+                  GPU_CALLS(ROW)};
 
 static struct {
     const struct signature *signature;
@@ -27,6 +32,7 @@ static int (*get_uuid)(uint8_t uuid[16], int device);
 static int (*get_free_memory)(uint64_t *free_bytes, uint64_t *total_bytes);
 
 static __thread uint32_t own_tid;
+static __thread __attribute__((tls_model("initial-exec"))) int open_captures;
 
 static const struct signature *find_signature(const char *name, bool *is_per_thread)
 {
@@ -52,7 +58,7 @@ bool calls_enable(void *subscriber)
         if (cupti.GetCallbackName(CUPTI_DRIVER_DOMAIN, id, &name) != 0 || !name)
             continue;
         const struct signature *signature = find_signature(name, &by_id[id].is_per_thread);
-        if (signature && signature->operation < GPU_DESTROY_CONTEXT) {
+        if (signature && (signature->operation < GPU_DESTROY_CONTEXT || signature->operation >= LAUNCH)) {
             by_id[id].signature = signature;
             has_any |= cupti.EnableCallback(true, subscriber, CUPTI_DRIVER_DOMAIN, id) == 0;
         }
@@ -122,6 +128,9 @@ static __attribute__((noinline)) void send_call(uint32_t id, const struct cupti_
                             *details->result,
                             find_device(details->context)};
     take_arguments(&call, signature, details->arguments);
+    call.flags |= activity_times_kernels() ? 0 : GPU_KERNELS_ARE_UNTIMED;
+    open_captures += (call.operation == GPU_BEGIN_CAPTURE && !call.result) -
+                     (call.operation == GPU_END_CAPTURE && open_captures);
     bool frees =
         call.operation >= GPU_FREE && call.operation <= GPU_SET_POOL && call.operation != GPU_CREATE_HANDLE;
     struct channel_ring *ring = injection_ring();
@@ -141,11 +150,19 @@ void calls_take(uint32_t id, const struct cupti_call *details)
 {
     if (id >= IDS_MAX || !by_id[id].signature)
         return;
-    int64_t now_ns = clock_now_ns();
-    if (!details->is_return)
-        *details->note = now_ns;
-    else
-        send_call(id, details, now_ns);
+    const struct signature *signature = by_id[id].signature;
+    if (signature->operation == LAUNCH) {
+        if (details->is_return && !*details->result && !open_captures)
+            launches_count(details, ((const uint64_t *)details->arguments)[*signature->arguments == '_']);
+    } else if (signature->operation == LAUNCH_GRAPH) {
+        activity_time_all_kernels();
+    } else if (details->is_return) {
+        send_call(id, details, clock_now_ns());
+    } else {
+        if (signature->operation == GPU_ALLOCATE_MANAGED)
+            activity_count_migrations();
+        *details->note = clock_now_ns();
+    }
 }
 
 void calls_end_context(void *context)

@@ -8,7 +8,7 @@
 
 enum { CUPTI_TAKEN = 39 };
 enum { CUPTI_DRIVER_DOMAIN = 1, CUPTI_RESOURCE_DOMAIN = 3 };
-enum { CUPTI_CONTEXT_ENDING = 2, CUPTI_DRIVER_READY = 5 };
+enum { CUPTI_CONTEXT_ENDING = 2 };
 enum {
     CUPTI_COPY = 1,
     CUPTI_KERNEL = 10,
@@ -52,6 +52,7 @@ struct cupti_kernel {
     uint32_t device, context, stream, shape[10], correlation;
     uint64_t grid;
     const char *name;
+    uint32_t more_unused[11], graph;
 };
 
 struct cupti_migration {
@@ -77,7 +78,7 @@ struct cupti_migration_setting {
 
 _Static_assert(offsetof(struct cupti_copy, plain.graph) == 72 &&
                    offsetof(struct cupti_copy, plain.count) == 88 &&
-                   offsetof(struct cupti_kernel, name) == 104 && offsetof(struct cupti_pool, bytes) == 40 &&
+                   offsetof(struct cupti_kernel, graph) == 156 && offsetof(struct cupti_pool, bytes) == 40 &&
                    offsetof(struct cupti_block, pool) == 88,
                "as in CUPTI's headers");
 

@@ -14,6 +14,7 @@ static struct channel_ring **own_ring;
 static void *subscriber;
 static int refusal;
 static pid_t own_pid;
+static bool times_all;
 
 struct channel_ring *injection_ring(void)
 {
@@ -41,8 +42,6 @@ static void take_callback(void *data, int domain, uint32_t id, const void *detai
         calls_take(id, details);
     else if (id == CUPTI_CONTEXT_ENDING)
         calls_end_context(*(void *const *)details);
-    else if (id == CUPTI_DRIVER_READY)
-        activity_count_migrations();
     errno = cause;
 }
 
@@ -51,8 +50,7 @@ static bool subscribe(void)
     if ((refusal = cupti.Subscribe(&subscriber, take_callback, NULL)))
         return refusal == CUPTI_TAKEN;
     cupti.EnableCallback(true, subscriber, CUPTI_RESOURCE_DOMAIN, CUPTI_CONTEXT_ENDING);
-    cupti.EnableCallback(true, subscriber, CUPTI_RESOURCE_DOMAIN, CUPTI_DRIVER_READY);
-    if ((refusal = calls_enable(subscriber) ? activity_start() : -1))
+    if ((refusal = calls_enable(subscriber) ? activity_start(times_all) : -1))
         cupti.Unsubscribe(subscriber);
     return !refusal;
 }
@@ -115,9 +113,10 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     static char address[CHANNEL_NAME_BYTES + CHANNEL_TOKEN_BYTES];
     const char *setting = getenv(GPU_VARIABLE);
     int cause = errno;
-    if (!own_pid && setting && strlen(setting) == sizeof address && stack_set_up() &&
+    if (!own_pid && setting && strlen(setting) == sizeof address + 1 && stack_set_up() &&
         (own_ring = channel_private_memory(sizeof *own_ring))) {
         own_pid = getpid();
+        times_all = setting[sizeof address] == GPU_TIME_ALL;
         memcpy(address, setting, sizeof address);
         if ((*own_ring = channel_connect(address, (struct channel_hello){0})))
             start();

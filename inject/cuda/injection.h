@@ -15,8 +15,18 @@ bool calls_enable(void *subscriber);
 void calls_take(uint32_t id, const struct cupti_call *details);
 void calls_end_context(void *context);
 
+/* launches.c */
+void launches_count(const struct cupti_call *details, uint64_t function);
+uint64_t launches_introduce_name(const char *name);
+
 /* activity.c. The first returns CUPTI's error, or 0. */
-int activity_start(void);
+int activity_start(bool times_all);
+/* A kernel's record costs its launch 2 us, so in a storm of launches most go without. */
+void activity_note_launch(void);
+bool activity_times_kernels(void);
+/* From now on. Only their records tell of a graph's kernels. */
+void activity_time_all_kernels(void);
+/* It delays the exit by up to 2 s, so it waits for the first managed block. */
 void activity_count_migrations(void);
 /* Delivers what is left. */
 void activity_stop(void);

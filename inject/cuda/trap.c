@@ -73,8 +73,15 @@ static bool has_room(void *function)
 {
     Dl_info place;
     const Elf64_Sym *symbol = NULL;
-    return dladdr1(function, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-           symbol->st_size >= sizeof JUMP;
+    if (!dladdr1(function, &place, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return false;
+#ifdef __x86_64__
+    /* A function that only jumps is padded up to the next one's alignment. */
+    uint8_t after = ((const uint8_t *)function)[symbol->st_size];
+    if ((uintptr_t)function % 16 == 0 && (after == 0x66 || after == 0x90 || after == 0xcc))
+        return true;
+#endif
+    return symbol->st_size >= sizeof JUMP;
 }
 
 bool traps_set(void *const *functions, size_t count, void (*before)(void))

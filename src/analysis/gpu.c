@@ -103,9 +103,9 @@ static const struct total {
     {{"gpu_launches", "kernel launches", UNIT_COUNT},
      "SELECT coalesce(sum(count), 0) FROM gpu_launches" IN_PERIOD},
     {{"gpu_kernel_ns", "kernel time", UNIT_NS},
-     "SELECT iif(sum(count) AND NOT sum(timed_count), NULL, coalesce(sum(device_ns), 0)) FROM "
-     "gpu_launches" IN_PERIOD,
-     "uprobes do not see the device's times"},
+     "SELECT iif(count(*), sum(ns), 0) FROM (SELECT " GPU_KERNEL_NS " AS ns FROM gpu_launches" IN_PERIOD
+     " GROUP BY kernel_id)",
+     "no kernel was timed"},
 };
 
 static struct cell read_total(struct analysis *analysis, const struct table *processes,
@@ -132,6 +132,8 @@ static void add_totals(struct analysis *analysis, const struct table *processes)
                 ? (struct source){SOURCE_MEASURED}
                 : (struct source){.reason = has_heard ? total->unknown_because : "no CUDA call was heard"});
     }
+    if (has_heard)
+        report_set_source(analysis->report, "gpu_kernel_ns", gpu_kernel_time_source(analysis));
 }
 
 static void add_sites(struct analysis *analysis)

@@ -8,10 +8,7 @@
     "INTEGER), "                                                                                             \
     "nullif(max(peak_bytes_per_second), 0), "
 #define COPIES " FROM gpu_copies c WHERE interval_id BETWEEN ?1 AND ?2 "
-/* Without device times nothing can be seen beside a copy. */
-#define SHARE_OF_TIME(ns)                                                                                    \
-    "iif((SELECT value FROM facts WHERE key = 'gpu.engine') = 'cupti', 1.0 * sum(" ns                        \
-    ") / sum(timed_ns), NULL)"
+#define SHARE_OF_TIME(ns) "1.0 * sum(" ns ") / sum(judged_ns)"
 
 static const struct column DIRECTION_COLUMNS[] = {
     {"direction", NULL, UNIT_NONE, RANK_ALWAYS},
@@ -65,10 +62,23 @@ static void add_kernels(struct analysis *analysis)
         analysis,
         (struct table){"gpu_kernels", "Kernels", .rows_in_text = analysis->report->is_interval ? 3 : 6},
         columns, COUNT_OF(columns),
-        "SELECT sum(count), iif(sum(timed_count), sum(device_ns), NULL), sum(device_ns) / sum(timed_count), "
+        "SELECT sum(count), " GPU_KERNEL_NS ", sum(device_ns) / sum(timed_count), "
         "iif(sum(timed_count), max(max_ns), NULL), name FROM gpu_launches JOIN gpu_kernels ON id = kernel_id "
         "WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY name ORDER BY 2 DESC, 1 DESC",
         NULL);
+}
+
+struct source gpu_kernel_time_source(struct analysis *analysis)
+{
+    AUTO(query)
+    query = QUERY(analysis->recording, "SELECT total(count), total(timed_count) FROM gpu_launches");
+    if (!query_next(query) || query_real(query, 0) == query_real(query, 1))
+        return (struct source){SOURCE_MEASURED};
+    if (query_real(query, 1) > 0)
+        return (struct source){SOURCE_SAMPLED,
+                               .note = "each kernel's mean times its launches; --time-all times them all"};
+    return (struct source){.reason = "no kernel was timed",
+                           .remedy = "launch the program with --engine cupti"};
 }
 
 void add_gpu_transfers(struct analysis *analysis)
@@ -83,6 +93,7 @@ void add_gpu_transfers(struct analysis *analysis)
                        DIRECTION_COLUMNS, COUNT_OF(DIRECTION_COLUMNS), BY_DIRECTION("IS"), NULL);
     add_sites(analysis);
     add_kernels(analysis);
+    report_set_source(analysis->report, "gpu_kernels.device_ns", gpu_kernel_time_source(analysis));
     bool by_calls =
         EXECUTE(analysis->recording, "SELECT value = 'uprobes' FROM facts WHERE key = 'gpu.engine'");
     report_set_source(

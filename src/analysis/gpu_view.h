@@ -11,6 +11,10 @@ void add_gpu_transfers(struct analysis *analysis);
 void add_gpu_advice(struct analysis *analysis);
 void add_gpu_timelines(struct analysis *analysis);
 
+struct source gpu_kernel_time_source(struct analysis *analysis);
+/* Of one kernel's rows of gpu_launches, of which not all may have been timed. */
+#define GPU_KERNEL_NS "CAST(round(total(device_ns) * sum(count) / sum(timed_count)) AS INTEGER)"
+
 /* The link's limit for the copies `c`, or NULL. */
 #define GPU_LINK_LIMIT                                                                                       \
     "iif(direction IN ('h2d', 'd2h'), (SELECT max(link_bytes_per_second) FROM gpu_devices WHERE is_used), "  \

@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPTION_WARN_AT = 0x100, OPTION_TIMELINE };
+enum { OPTION_WARN_AT = 0x100, OPTION_TIMELINE, OPTION_TIME_ALL };
 
 static const struct argp_option OPTIONS[] = {
     {"warn-at", OPTION_WARN_AT, "PERCENT", 0, "Tell when the device is this full (default 80)"},
     {"timeline", OPTION_TIMELINE, "TIME", 0, "The step of the memory timeline (default 100ms)"},
+    {"time-all", OPTION_TIME_ALL, NULL, 0, "Time every kernel, also beyond 5,000 launches a second"},
     {0},
 };
 
@@ -36,7 +37,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return command_check(state, parse_percentage(argument, &settings->gpu.warn_at));
     if (key == OPTION_TIMELINE)
         return command_check(state, parse_step(argument, &settings->gpu.period_ns));
-    return ARGP_ERR_UNKNOWN;
+    settings->gpu.times_all |= key == OPTION_TIME_ALL;
+    return key == OPTION_TIME_ALL ? 0 : ARGP_ERR_UNKNOWN;
 }
 
 const struct argp GPU_ARGP = {OPTIONS, parse_option};
@@ -50,5 +52,5 @@ void plan_add_gpu(struct run_plan *plan)
 
 bool plan_has_gpu_flags(const struct run_plan *plan)
 {
-    return plan->settings.gpu.warn_at > 0 || plan->settings.gpu.period_ns;
+    return plan->settings.gpu.warn_at > 0 || plan->settings.gpu.period_ns || plan->settings.gpu.times_all;
 }

@@ -17,6 +17,7 @@ struct collect_settings {
     struct {
         int64_t period_ns; /* of the timeline; 0 for the default */
         double warn_at;    /* a share of the device's memory; likewise */
+        bool times_all;    /* every kernel, also in a storm of launches */
     } gpu;
     int max_threads;  /* how many live threads BPF can follow */
     bool working_set; /* clear the pages' accessed bits in each interval, and count those set again */

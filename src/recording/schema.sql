@@ -403,6 +403,7 @@ CREATE TABLE gpu_copies (
     timed_bytes INTEGER NOT NULL,
     timed_ns INTEGER NOT NULL,
     peak_bytes_per_second INTEGER NOT NULL,
+    judged_ns INTEGER NOT NULL,
     beside_kernels_ns INTEGER NOT NULL,
     beside_copies_ns INTEGER NOT NULL,
     lone_count INTEGER NOT NULL,

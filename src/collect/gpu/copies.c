@@ -27,7 +27,7 @@ struct copies {
     } * tallies;
     struct remembered_call {
         uint32_t correlation;
-        bool is_counted;
+        bool is_counted, may_judge;
         struct copy_key key;
     } calls[CALLS_REMEMBERED];
     struct place_seen {
@@ -188,8 +188,8 @@ static void compare_with_last(struct copies *copies, const struct gpu_call *call
 
 static void remember(struct copies *copies, const struct gpu_call *call, struct copy_key key, bool is_counted)
 {
-    copies->calls[call->correlation % CALLS_REMEMBERED] =
-        (struct remembered_call){call->correlation, is_counted, key};
+    copies->calls[call->correlation % CALLS_REMEMBERED] = (struct remembered_call){
+        call->correlation, is_counted, !(call->flags & GPU_KERNELS_ARE_UNTIMED), key};
 }
 
 void copies_take_call(struct gpu_program *program, const struct gpu_call *call, row_id stack)
@@ -226,16 +226,18 @@ void copies_take_call(struct gpu_program *program, const struct gpu_call *call, 
         work_add_copy(program,
                       &(struct gpu_work){call->began_ns, call->ended_ns, copy.bytes, LEGACY_STREAM,
                                          .device = (int16_t)call->device, .kind = GPU_WORK_COPY},
-                      key);
+                      key, false);
 }
 
-struct copy_key copies_take_work(struct gpu_program *program, const struct gpu_work *work)
+void copies_take_work(struct gpu_program *program, const struct gpu_work *work)
 {
     const struct remembered_call *call = &copies_of(program)->calls[work->correlation % CALLS_REMEMBERED];
     bool is_known =
         work->kind == GPU_WORK_COPY && work->correlation && call->correlation == work->correlation;
-    if (is_known && call->is_counted)
-        return call->key;
+    if (is_known && call->is_counted) {
+        work_add_copy(program, work, call->key, call->may_judge);
+        return;
+    }
     bool is_on_device = work->direction == GPU_D2D || work->direction == GPU_P2P;
     struct copy_key key = {is_known ? call->key.stack : 0, work->device,
                            (int16_t)(work->direction % GPU_DIRECTIONS),
@@ -249,7 +251,7 @@ struct copy_key copies_take_work(struct gpu_program *program, const struct gpu_w
         tally->count += work->count;
         tally->bytes += (int64_t)work->amount;
     }
-    return key;
+    work_add_copy(program, work, key, is_known ? call->may_judge : work->is_from_graph);
 }
 
 void copies_write(struct gpu_program *program)
@@ -267,10 +269,11 @@ void copies_write(struct gpu_program *program)
         memcpy(counts, &copies->tallies[i].value, sizeof counts);
         for (int count = 0; count < COUNTS; count++)
             row[KEYS + count] = AS_INTEGER(counts[count]);
-        query_execute(recording,
-                      "INSERT INTO gpu_copies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-                      "?, ?, ?, ?, ?, ?, ?)",
-                      row, COUNT_OF(row));
+        query_execute(
+            recording,
+            "INSERT INTO gpu_copies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+            "?, ?, ?, ?, ?, ?, ?)",
+            row, COUNT_OF(row));
     }
     if (copies)
         hmfree(copies->tallies);

@@ -31,9 +31,8 @@ void gpu_end_program(struct gpu_program *program, int64_t end_ns);
 void gpu_take_call(struct gpu_program *program, struct gpu_call *call, row_id stack);
 /* The row of a kernel. `name` is as the linker has it, or NULL if it is not known. */
 row_id gpu_kernel_row(struct gpu *gpu, const char *name);
-/* Launches whose device time is not known. */
 void gpu_count_launches(struct gpu_program *program, row_id kernel, int64_t count);
-/* For a kernel, the amount is its row. */
+/* For a kernel, the amount is its row. It counts as a launch only if it is a graph's. */
 void gpu_take_work(struct gpu_program *program, const struct gpu_work *work);
 void gpu_identify_device(struct gpu_program *program, const struct gpu_device_identity *identity);
 void gpu_take_pool_size(struct gpu_program *program, const struct gpu_pool_size *size);

@@ -25,6 +25,7 @@ struct visitor {
         uint64_t key;
         row_id value;
     } * kernels;
+    uint64_t launches_seen[GPU_LAUNCH_COUNTS];
     bool is_flushed;
     int migration_error;
 };
@@ -124,16 +125,35 @@ static void do_nothing(void *self)
 {
 }
 
+static void read_launches(void *self)
+{
+    struct visitor *visitor = self;
+    const struct gpu_launch_count *counts =
+        (const struct gpu_launch_count *)visitor->peer->reader.ring->extra;
+    for (size_t i = 0; i < GPU_LAUNCH_COUNTS; i++) {
+        uint64_t added = __atomic_load_n(&counts[i].count, __ATOMIC_RELAXED) - visitor->launches_seen[i];
+        if (!added || added >> 40)
+            continue;
+        /* The name of a new kernel may still be in the ring. */
+        row_id row =
+            i ? hmget(visitor->kernels, counts[i].name) : gpu_kernel_row(visitor->program->gpu, NULL);
+        if (row) {
+            gpu_count_launches(visitor->program, row, (int64_t)added);
+            visitor->launches_seen[i] += added;
+        }
+    }
+}
+
 static void end_visitor(void *self, int64_t end_ns)
 {
     struct visitor *visitor = self;
+    read_launches(visitor);
     struct gpu_program *program = TAKE(visitor->program);
     if (program->hears_calls && program->first_ns && !visitor->is_flushed)
-        recording_add_note(
-            gpu_recording(program),
-            "%s %s, so its last launches and the device times of its last copies are missing. Its "
-            "allocations and the copies themselves are complete.",
-            program->name, end_ns ? "ended without exit(3)" : "was still running");
+        recording_add_note(gpu_recording(program),
+                           "%s %s, so the device times of its last kernels and copies are missing, and the "
+                           "last work of its graphs.",
+                           program->name, end_ns ? "ended without exit(3)" : "was still running");
     if (program->uses_managed && visitor->migration_error)
         recording_add_note(gpu_recording(program),
                            "Migrations of managed memory are missing: CUPTI gave error %d.",
@@ -141,8 +161,8 @@ static void end_visitor(void *self, int64_t end_ns)
     gpu_end_program(program, end_ns);
 }
 
-static const struct hub_client CLIENT = {"GPU use",  open_visitor, release_visitor, take_record,
-                                         do_nothing, do_nothing,   end_visitor};
+static const struct hub_client CLIENT = {"GPU use",  open_visitor,  release_visitor, take_record,
+                                         do_nothing, read_launches, end_visitor};
 
 static void destroy(void *self)
 {
@@ -171,7 +191,9 @@ static void *create(struct collect_context *context)
         return NULL;
     injected->gpu = gpu_create(context, GPU_BY_CUPTI);
     arrput(context->launch->environment, xasprintf(INJECTION_VARIABLE "=%s", library));
-    arrput(context->launch->environment, xasprintf(GPU_VARIABLE "=%s", hub_address(injected->hub)));
+    arrput(context->launch->environment,
+           xasprintf(GPU_VARIABLE "=%s%c", hub_address(injected->hub),
+                     context->settings->gpu.times_all ? GPU_TIME_ALL : GPU_TIME_SOME));
     return TAKE(injected);
 }
 

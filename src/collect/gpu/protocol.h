@@ -5,7 +5,9 @@
 #include "collect/channel/protocol.h"
 
 #define GPU_LIBRARY_FILE "libmemgazer-cuda.so"
-#define GPU_VARIABLE "MEMGAZER_GPU" /* the channel's name and token */
+/* The channel's name and token, and then a letter: GPU_TIME_ALL or GPU_TIME_SOME. */
+#define GPU_VARIABLE "MEMGAZER_GPU"
+enum { GPU_TIME_ALL = 'a', GPU_TIME_SOME = 's' };
 
 enum gpu_operation {
     GPU_ALLOCATE,
@@ -124,6 +126,7 @@ enum gpu_call_flag {
     GPU_HAS_STREAM = 1,
     GPU_IS_PER_THREAD = 2, /* its default stream is the thread's own */
     GPU_HAS_FREE_BYTES = 4,
+    GPU_KERNELS_ARE_UNTIMED = 8, /* just now */
 };
 
 struct gpu_call {
@@ -168,6 +171,13 @@ struct gpu_name {
     uint64_t id;
     char text[];
 };
+
+/* The ring's extra bytes are a hash table of these. A graph's kernels are not in it. */
+struct gpu_launch_count {
+    uint64_t key, name; /* the second is 0 until the name has been sent */
+    uint64_t count, unused;
+};
+enum { GPU_LAUNCH_COUNTS = CHANNEL_EXTRA_BYTES / sizeof(struct gpu_launch_count) };
 
 /* The program's number for a device may not be NVML's. */
 struct gpu_device_identity {

@@ -86,8 +86,8 @@ struct gpu_memory {
 struct copy_tally {
     int64_t count, bytes, call_ns, small_count, small_ns, blocking_count, blocking_ns, reused_count;
     int64_t same_count, same_bytes, checked_count, changed_count;
-    int64_t timed_bytes, timed_ns, peak_bytes_per_second, beside_kernels_ns, beside_copies_ns, lone_count,
-        lone_ns;
+    int64_t timed_bytes, timed_ns, peak_bytes_per_second, judged_ns, beside_kernels_ns, beside_copies_ns,
+        lone_count, lone_ns;
 };
 
 enum copy_memory { COPY_ON_DEVICE, COPY_PAGEABLE, COPY_PINNED, COPY_MIGRATION, COPY_UNKNOWN };
@@ -158,7 +158,7 @@ void failures_note_success(struct gpu_memory *memory, const struct gpu_call *cal
 void copies_free(struct copies *copies);
 void copies_take_call(struct gpu_program *program, const struct gpu_call *call, row_id stack);
 /* Counts it unless its call has. */
-struct copy_key copies_take_work(struct gpu_program *program, const struct gpu_work *work);
+void copies_take_work(struct gpu_program *program, const struct gpu_work *work);
 /* It holds until the next call of any of these. */
 struct copy_tally *copies_tally(struct gpu_program *program, struct copy_key key);
 void copies_write(struct gpu_program *program);
@@ -166,7 +166,9 @@ extern const char *const GPU_DIRECTION_NAMES[GPU_DIRECTIONS];
 
 /* work.c */
 void work_free(struct work *work);
-void work_add_copy(struct gpu_program *program, const struct gpu_work *copy, struct copy_key key);
+/* `may_judge` if the kernels that ran beside it are known. */
+void work_add_copy(struct gpu_program *program, const struct gpu_work *copy, struct copy_key key,
+                   bool may_judge);
 void work_write(struct gpu_program *program, bool is_last);
 
 /* devices.c */

@@ -81,6 +81,7 @@ static void judge_copy(struct gpu_program *program, const struct unsettled *copy
             beside_copies = cover_within(copies, copy->span);
     int64_t ns = copy->span.end_ns - copy->span.start_ns;
     bool is_lone = copy->bytes > LARGE_BYTES && beside_kernels + beside_copies < ns / LONE_ONE_IN;
+    tally->judged_ns += ns;
     tally->beside_kernels_ns += beside_kernels;
     tally->beside_copies_ns += beside_copies;
     tally->lone_count += is_lone;
@@ -149,22 +150,25 @@ static void draw(struct gpu_program *program, const struct gpu_work *done)
         last->work.amount = 0;
 }
 
-static void add_timed(struct gpu_program *program, const struct gpu_work *done, struct copy_key key)
+static void add_timed(struct gpu_program *program, const struct gpu_work *done, struct copy_key key,
+                      bool may_judge)
 {
     struct work *work = work_of(program);
     bool is_kernel = done->kind == GPU_WORK_KERNEL;
     if (arrlen(work->unsettled) >= UNSETTLED_MAX)
         settle(program, INT64_MAX);
-    arrput(work->unsettled,
-           ((struct unsettled){
-               {done->start_ns, done->end_ns}, is_kernel ? 0 : (int64_t)done->amount, key, is_kernel}));
+    arrput(work->unsettled, ((struct unsettled){{done->start_ns, done->end_ns},
+                                                is_kernel ? 0 : (int64_t)done->amount,
+                                                key,
+                                                is_kernel || !may_judge}));
     work->newest_ns = MAX(work->newest_ns, done->end_ns);
     program->last_ns = MAX(program->last_ns, done->end_ns);
     program->first_ns = program->first_ns ? program->first_ns : done->start_ns;
     draw(program, done);
 }
 
-void work_add_copy(struct gpu_program *program, const struct gpu_work *copy, struct copy_key key)
+void work_add_copy(struct gpu_program *program, const struct gpu_work *copy, struct copy_key key,
+                   bool may_judge)
 {
     int64_t ns = copy->end_ns - copy->start_ns, bytes = (int64_t)copy->amount;
     if (!copy->start_ns || ns <= 0 || !bytes)
@@ -177,25 +181,25 @@ void work_add_copy(struct gpu_program *program, const struct gpu_work *copy, str
             MAX(tally->peak_bytes_per_second, (int64_t)MIN((double)bytes / (double)ns * 1e9, 0x1p60));
     struct gpu_work drawn = *copy;
     drawn.direction = key.direction;
-    add_timed(program, &drawn, key);
+    add_timed(program, &drawn, key, may_judge);
 }
 
 void gpu_take_work(struct gpu_program *program, const struct gpu_work *work)
 {
     if (work->kind != GPU_WORK_KERNEL) {
         if (work->kind <= GPU_WORK_MIGRATION && work->amount < UINT64_C(1) << 56)
-            work_add_copy(program, work, copies_take_work(program, work));
+            copies_take_work(program, work);
         return;
     }
     struct launches *launches = launches_of(program, (row_id)work->amount);
     int64_t ns = work->end_ns - work->start_ns;
-    launches->count++;
+    launches->count += work->is_from_graph != 0;
     if (!work->start_ns || ns < 0)
         return;
     launches->timed_count++;
     launches->device_ns += ns;
     launches->max_ns = MAX(launches->max_ns, ns);
-    add_timed(program, work, (struct copy_key){.device = work->device});
+    add_timed(program, work, (struct copy_key){.device = work->device}, false);
 }
 
 static void write_span(struct gpu_program *program, const struct drawn_span *span)
