@@ -45,7 +45,7 @@ def test_a_sudden_end_loses_no_allocation_or_copy_and_the_report_says_what_it_ma
 ):
     traced = unchanged(gpu, hazard, status=status)
     assert_work(traced, rounds, launches=gpu.engine == "uprobes")
-    assert ("last launches" in traced.notes) == (gpu.engine == "cupti")
+    assert ("its last kernels" in traced.notes) == (gpu.engine == "cupti")
     assert traced.totals["gpu_peak_bytes"] == 2 * MIB
 
 
