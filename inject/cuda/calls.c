@@ -69,19 +69,12 @@ bool calls_enable(void *subscriber)
 static void take_argument(struct gpu_call *call, const struct signature *signature, char letter,
                           uint64_t value)
 {
-    uint64_t *fields[] = {
-        ['A'] = &call->address, ['O'] = &call->address, ['S'] = &call->source, ['P'] = &call->source,
-        ['N'] = &call->bytes,   ['T'] = &call->stream,  ['X'] = &call->other};
     bool was_read = value && (call->result == 0 || call->result == GPU_OUT_OF_MEMORY);
-    call->flags |= letter == 'T' ? GPU_HAS_STREAM : 0;
-    if (letter == 'n')
-        call->number = (int32_t)value;
-    else if (letter == 'D' && was_read)
+    if (letter == 'D' && was_read)
         memcpy(call->detail, (const void *)value, signature->detail_bytes);
-    else if (letter == 'O' || letter == 'P')
-        *fields[(int)letter] = value && call->result == 0 ? *(const uint64_t *)value : 0;
-    else if (strchr("ASNTX", letter))
-        *fields[(int)letter] = value;
+    if (letter == 'O' || letter == 'P')
+        value = value && call->result == 0 ? *(const uint64_t *)value : 0;
+    gpu_call_set(call, letter, value);
 }
 
 static void take_arguments(struct gpu_call *call, const struct signature *signature, const char *arguments)

@@ -97,5 +97,5 @@ extern const struct collector STACKS_COLLECTOR, MAPS_COLLECTOR, FAULTS_COLLECTOR
 extern const struct collector UPROBES_COLLECTOR;
 /* They need the stacks collector. */
 extern const struct collector HEAP_SHIM_COLLECTOR, GPU_INJECTED_COLLECTOR;
-/* A client of the uprobes collector. */
-extern const struct collector HEAP_UPROBES_COLLECTOR;
+/* Clients of the uprobes collector. */
+extern const struct collector HEAP_UPROBES_COLLECTOR, GPU_UPROBES_COLLECTOR;

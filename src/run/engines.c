@@ -2,7 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "collect/gpu/protocol.h"
 #include "collect/heap/preload.h"
+
+#include <stdlib.h>
 
 static const struct collector **find_place(struct run_plan *plan, const struct collector *collector)
 {
@@ -38,9 +41,31 @@ static bool check_engine(struct run_plan *plan)
                                 : "bpf, perf or procfs");
 }
 
+static char *heap_obstacle(const char *program)
+{
+    const char *obstacle = preload_obstacle(program);
+    return obstacle ? xasprintf("'%s' %s, so its heap needs uprobes", program, obstacle) : NULL;
+}
+
+static char *gpu_obstacle(const char *program)
+{
+    const char *other = getenv(GPU_INJECTION_VARIABLE);
+    return other && *other ? xasprintf(GPU_INJECTION_VARIABLE " already names %s, and the driver takes one "
+                                                              "library, so the GPU needs uprobes",
+                                       other)
+                           : NULL;
+}
+
+static const struct {
+    const struct collector *inside, *by_uprobes;
+    char *(*obstacle)(const char *program); /* to the first, or NULL */
+} FRONT_ENDS[] = {
+    {&HEAP_SHIM_COLLECTOR, &HEAP_UPROBES_COLLECTOR, heap_obstacle},
+    {&GPU_INJECTED_COLLECTOR, &GPU_UPROBES_COLLECTOR, gpu_obstacle},
+};
+
 bool engines_settle(struct run_plan *plan, const char *program, char **reason)
 {
-    const struct collector **shim = find_place(plan, &HEAP_SHIM_COLLECTOR);
     enum engine engine = plan->engine;
     if (!check_engine(plan))
         return false;
@@ -50,14 +75,15 @@ bool engines_settle(struct run_plan *plan, const char *program, char **reason)
                fail_usage("--engine %s needs a command to launch, and no other target. Leave it out, and "
                           "memgazer takes uprobes",
                           ENGINE_NAMES[engine]);
-    if (!*shim)
-        return true;
-    bool may_use_bpf = engine != ENGINE_PERF && engine != ENGINE_PROCFS;
-    const char *obstacle =
-        is_launched && engine != ENGINE_UPROBES && may_use_bpf ? preload_obstacle(program) : NULL;
-    if (obstacle)
-        *reason = xasprintf("'%s' %s, so its heap needs uprobes", program, obstacle);
-    if (obstacle || engine == ENGINE_UPROBES || !is_launched)
-        use_uprobes(plan, shim, &HEAP_UPROBES_COLLECTOR);
+    bool must_probe = engine == ENGINE_UPROBES || !is_launched,
+         may_use_bpf = engine != ENGINE_PERF && engine != ENGINE_PROCFS;
+    for (size_t i = 0; i < COUNT_OF(FRONT_ENDS); i++) {
+        const struct collector **place = find_place(plan, FRONT_ENDS[i].inside);
+        AUTO_FREE char *obstacle =
+            *place && !must_probe && may_use_bpf ? FRONT_ENDS[i].obstacle(program) : NULL;
+        if (*place && (obstacle || must_probe))
+            use_uprobes(plan, place, FRONT_ENDS[i].by_uprobes);
+        *reason = *reason ? *reason : TAKE(obstacle);
+    }
     return true;
 }

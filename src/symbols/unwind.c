@@ -17,6 +17,7 @@ struct walk {
     bool is_caller;   /* the instruction pointer is a return address */
     bool sp_is_rough; /* it is only a lower bound, as after a step by frame pointer on arm64 */
     bool thorough, needs_more;
+    uint64_t return_place; /* where the last step read the return address, or 0 */
 };
 
 static const struct rule no_rule = {.kind = RULE_FRAME_POINTER};
@@ -47,6 +48,7 @@ static inline bool step_by_offsets(struct walk *walk, const struct rule *rule)
     /* An epilogue's rules still give the place of a frame pointer that it has popped: below the copy. */
     if (rule->fp_offset)
         stack_copy_word(walk->copy, cfa + rule->fp_offset, &fp);
+    walk->return_place = rule->return_offset ? cfa + rule->return_offset : 0;
     values[ARCH_SP] = cfa;
     values[ARCH_FP] = fp;
     values[ARCH_IP] = ip & ARCH_ADDRESS_MASK;
@@ -126,6 +128,17 @@ static bool step(struct walk *walk, struct code_place place, const struct rule *
     }
 }
 
+static void note_return(struct walk *walk, struct unwound *result)
+{
+    struct return_places *returns = &result->returns;
+    if (result->depth == 1)
+        returns->first = walk->registers.values[ARCH_IP];
+    else if (walk->return_place)
+        returns->offsets[returns->count++] = (uint32_t)(walk->return_place - walk->copy->sp);
+    returns->are_all = result->depth == returns->count + 1;
+    walk->return_place = 0;
+}
+
 static void walk_stack(struct walk *walk, struct unwound *result)
 {
     uint64_t *values = walk->registers.values;
@@ -135,7 +148,9 @@ static void walk_stack(struct walk *walk, struct unwound *result)
     walk->registers.known = ALL_REGISTERS;
     walk->is_caller = walk->sp_is_rough = false;
     result->depth = 0;
-    result->complete = false;
+    result->complete = result->returns.are_all = false;
+    result->returns.count = 0;
+    walk->return_place = 0;
     while (result->depth < UNWIND_DEPTH) {
         struct code_place place = walk->find(walk->data, values[ARCH_IP] - walk->is_caller);
         const struct rule *rule = rule_at(place, walk->is_caller);
@@ -145,6 +160,7 @@ static void walk_stack(struct walk *walk, struct unwound *result)
         result->complete = rule->kind == RULE_OUTERMOST;
         if (result->complete || !step(walk, place, rule) || !values[ARCH_IP])
             return;
+        note_return(walk, result);
     }
 }
 

@@ -25,10 +25,19 @@ struct code_place {
 
 typedef struct code_place place_finder(void *data, uint64_t address);
 
+/* Another stack with the same stack pointer and the same words in these places has the same frames. */
+struct return_places {
+    bool are_all;   /* false if some frame was found in another way, such as across a signal */
+    uint64_t first; /* the innermost frame's return address, which may have been in a register */
+    int count;
+    uint32_t offsets[UNWIND_DEPTH]; /* of the others, into the copy */
+};
+
 struct unwound {
     int depth;
     bool complete;                          /* it reached the entry point of the process or the thread */
     struct code_place places[UNWIND_DEPTH]; /* innermost first; a caller's is inside its call instruction */
+    struct return_places returns;
 };
 
 void unwind(const struct stack_copy *copy, place_finder *find, void *data, struct unwound *result);

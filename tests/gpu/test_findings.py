@@ -75,7 +75,8 @@ def test_a_failed_allocation_is_told_with_its_size_its_line_and_who_held_the_mem
     [failure], [holder, *_] = traced.table("gpu_failures"), traced.table("gpu_holders")
     assert place(holder) == line("holder") and holder["bytes"] == failure["live_bytes"]
     assert failure["bytes"] == pytest.approx(holder["bytes"] * 0.7 / 0.4, rel=0.001)
-    assert failure["free_bytes"] == pytest.approx(holder["bytes"] * 0.6 / 0.4, rel=0.05)
+    free_bytes = pytest.approx(holder["bytes"] * 0.6 / 0.4, rel=0.05)
+    assert failure["free_bytes"] == (free_bytes if gpu.engine == "cupti" else None)
     assert traced.totals["gpu_allocations"] == 1
 
 

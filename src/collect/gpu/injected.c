@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 #define INSTEAD " As root, --engine uprobes sees all but device times."
 
 struct injected {
@@ -174,13 +173,13 @@ static void destroy(void *self)
 
 static void *create(struct collect_context *context)
 {
-    const char *other = getenv(INJECTION_VARIABLE);
+    const char *other = getenv(GPU_INJECTION_VARIABLE);
     if (!context->launch)
         return fail_null(
             "the CUDA library can only be put into a command that memgazer launches. Use --engine uprobes");
     if (other && *other)
         return fail_null(
-            INJECTION_VARIABLE
+            GPU_INJECTION_VARIABLE
             " already names %s, and the driver takes one library. Unset it, or use --engine uprobes",
             other);
     AUTO_FREE char *library = install_find("inject/cuda/" GPU_LIBRARY_FILE);
@@ -190,7 +189,7 @@ static void *create(struct collect_context *context)
     if (!(injected->hub = hub_create(context, &CLIENT, injected)))
         return NULL;
     injected->gpu = gpu_create(context, GPU_BY_CUPTI);
-    arrput(context->launch->environment, xasprintf(INJECTION_VARIABLE "=%s", library));
+    arrput(context->launch->environment, xasprintf(GPU_INJECTION_VARIABLE "=%s", library));
     arrput(context->launch->environment,
            xasprintf(GPU_VARIABLE "=%s%c", hub_address(injected->hub),
                      context->settings->gpu.times_all ? GPU_TIME_ALL : GPU_TIME_SOME));

@@ -5,6 +5,7 @@
 #include "collect/channel/protocol.h"
 
 #define GPU_LIBRARY_FILE "libmemgazer-cuda.so"
+#define GPU_INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 /* The channel's name and token, and then a letter: GPU_TIME_ALL or GPU_TIME_SOME. */
 #define GPU_VARIABLE "MEMGAZER_GPU"
 enum { GPU_TIME_ALL = 'a', GPU_TIME_SOME = 's' };
@@ -143,6 +144,18 @@ struct gpu_call {
     };
     uint8_t detail[GPU_DETAIL_BYTES]; /* a record may end before it */
 };
+
+/* For O and P, the value is what the argument pointed to. D is left to the caller. */
+static inline void gpu_call_set(struct gpu_call *call, char letter, uint64_t value)
+{
+    call->address = letter == 'A' || letter == 'O' ? value : call->address;
+    call->source = letter == 'S' || letter == 'P' ? value : call->source;
+    call->bytes = letter == 'N' ? value : call->bytes;
+    call->stream = letter == 'T' ? value : call->stream;
+    call->other = letter == 'X' ? value : call->other;
+    call->number = letter == 'n' ? (int32_t)value : call->number;
+    call->flags |= letter == 'T' ? GPU_HAS_STREAM : 0;
+}
 
 enum gpu_record_type {
     GPU_RECORD_CALL = CHANNEL_FIRST_OWN,

@@ -43,6 +43,11 @@ row_id maps_stack_at(struct maps *maps, uint64_t site)
     return stack ? stack : hmget(maps->older_sites, site);
 }
 
+const struct unwound *maps_last_unwound(const struct maps *maps)
+{
+    return &maps->unwound;
+}
+
 static struct module *module_of(const struct mapping *mapping)
 {
     const struct region_key *key = mapping ? &((const struct region *)mapping->owner)->key : NULL;

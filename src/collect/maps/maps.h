@@ -5,11 +5,14 @@
 #include "collect/maps/regions.h"
 
 struct maps;
+struct unwound;
 
 /* NULL if the process is not known. */
 struct address_space *maps_space(struct maps *maps, uint64_t process);
 /* The stack that was last copied at the site, or 0. */
 row_id maps_stack_at(struct maps *maps, uint64_t site);
+/* For a later handler of the same stack record. */
+const struct unwound *maps_last_unwound(const struct maps *maps);
 /* The file of code that is mapped there now, or NULL. */
 struct module *maps_module_at(struct maps *maps, uint64_t process, uint64_t address);
 /* An array of all that the process has now. One may come twice. */

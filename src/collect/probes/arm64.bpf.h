@@ -26,7 +26,7 @@ static __always_inline void call_arguments(kernel_pointer address, const __u64 *
 }
 
 /* How functions are called. Pointer authentication signs a return address in its top bits. */
-enum { REGISTER_FP = 29, REGISTER_RESULT = 0, RETURN_POPS_BYTES = 0 };
+enum { REGISTER_FP = 29, REGISTER_RESULT = 0, RETURN_POPS_BYTES = 0, REGISTER_ARGUMENTS = 8 };
 #define FUNCTION_ARGUMENT(index) (index)
 #define RETURN_ADDRESS_MASK ((1ULL << 48) - 1)
 

@@ -6,6 +6,7 @@ bpf_sources = files(
   '../maps/maps.bpf.c',
   '../faults/faults.bpf.c',
   '../heap/calls.bpf.c',
+  '../gpu/probed.bpf.c',
 )
 
 native_cc = meson.get_compiler('c', native: true)

@@ -13,6 +13,8 @@ enum record_type {
     RECORD_STACK,
     RECORD_FAULTS,
     RECORD_HEAP_CALL,
+    RECORD_CUDA_CALL,
+    RECORD_CUDA_KERNEL,
     RECORD_TYPE_COUNT,
 };
 

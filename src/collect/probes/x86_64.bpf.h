@@ -26,7 +26,7 @@ static __always_inline void call_arguments(kernel_pointer address, const __u64 *
 }
 
 /* How functions are called. */
-enum { REGISTER_FP = 4, REGISTER_RESULT = 10, RETURN_POPS_BYTES = 8 };
+enum { REGISTER_FP = 4, REGISTER_RESULT = 10, RETURN_POPS_BYTES = 8, REGISTER_ARGUMENTS = 6 };
 #define FUNCTION_ARGUMENT(index) ((index) < 3 ? 14 - (index) : (index) == 3 ? 11 : 13 - (index))
 #define RETURN_ADDRESS_MASK (~0ULL)
 

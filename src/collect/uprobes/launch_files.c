@@ -41,7 +41,7 @@ static void add_listed(char ***files, FILE *listing)
     }
 }
 
-static void add_libraries(char ***files, char *loader, char *program)
+static void add_libraries(char ***files, char *loader, char *program, char **environment)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
@@ -52,7 +52,7 @@ static void add_libraries(char ***files, char *loader, char *program)
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
     bool runs =
-        !posix_spawn(&pid, loader, &actions, NULL, (char *[]){loader, "--list", program, NULL}, environ);
+        !posix_spawn(&pid, loader, &actions, NULL, (char *[]){loader, "--list", program, NULL}, environment);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
@@ -77,11 +77,26 @@ char **launch_files(const char *program)
         if (!interpreter) {
             arrput(files, xstrdup(path));
             if (loader)
-                add_libraries(&files, loader, path);
+                add_libraries(&files, loader, path, environ);
             break;
         }
         free(path);
         path = realpath(interpreter, NULL);
     }
     return files;
+}
+
+char *launch_find_library(const char *name)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO(held_file) file = held_file_create(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+    AUTO_FREE char *loader = loader_of(file), *preload = xasprintf("LD_PRELOAD=%s", name),
+                   *folders = xasprintf("LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH") ?: "");
+    char **files = NULL, *found = NULL;
+    if (self && loader)
+        add_libraries(&files, loader, self, (char *[]){preload, folders, NULL});
+    ARRAY_EACH(path, files)
+        found = found || strcmp(basename(*path), name) ? found : xstrdup(*path);
+    release_strings(&files);
+    return found;
 }

@@ -23,6 +23,8 @@
 
 /* A new process runs unprobed until the next poll. */
 static const int64_t POLL_NS = 2 * NS_PER_MS;
+/* Each process that has probes on a file makes them a little slower for the others. */
+enum { PROBED_AHEAD_MAX = 8 };
 
 struct attachment {
     const struct file_points *points;
@@ -50,7 +52,8 @@ struct uprobes {
     struct probed_process *processes; /* map */
     struct probed_process everyone;   /* it has all attachments if they are not per process */
     bool is_per_process;
-    char **launch_files; /* array */
+    char **launch_files, **libraries; /* arrays */
+    int probed_ahead;                 /* how many processes have had the second probed */
     struct closer *closer;
     int64_t late_processes, longest_delay_ns;
     int failures, successes, first_errno;
@@ -72,6 +75,9 @@ void uprobes_add_client(struct uprobes *uprobes, const struct uprobe_client *cli
     arrput(uprobes->clients, memcpy(xcalloc(1, sizeof *client), client, sizeof *client));
     links_prepare(uprobes->style, *client->entry);
     links_prepare(uprobes->style, *client->exit);
+    char *library = client->library ? launch_find_library(client->library) : NULL;
+    if (library)
+        arrput(uprobes->libraries, library);
 }
 
 static void detach(struct uprobes *uprobes, struct probed_process *process)
@@ -105,6 +111,7 @@ static void destroy(void *self)
     hmfree(uprobes->files);
     hmfree(uprobes->processes);
     release_strings(&uprobes->launch_files);
+    release_strings(&uprobes->libraries);
     free(TAKE(uprobes->context->uprobes));
 }
 
@@ -155,8 +162,8 @@ static const struct attachment *attach_points(struct uprobes *uprobes, struct pr
     struct recording *recording = uprobes->context->recording;
     const char *path = module_path(points->module);
     struct link_request request = {uprobes->style, .pid = holder->pid};
-    bool is_attached =
-        points_attach(points, &request, holder->pid && !holder->is_go && links_may_probe_returns());
+    bool returns_plainly = points->client->always_returns || (holder->pid && !holder->is_go);
+    bool is_attached = points_attach(points, &request, returns_plainly && links_may_probe_returns());
     int cause = errno;
     if (!is_attached)
         closer_add(uprobes->closer, TAKE(request.fds));
@@ -183,7 +190,7 @@ static void probe_file(struct uprobes *uprobes, struct probed_process *process, 
     ARRAY_EACH(points, all) {
         const struct attachment *attachment =
             find_attachment(uprobes, holder, *points) ?: attach_points(uprobes, holder, *points);
-        if (attachment->since_ns <= needed_ns)
+        if (attachment->since_ns - (*points)->client->startup_ns <= needed_ns)
             continue;
         process->saw_all = false;
         if (needed_ns <= uprobes->context->zero_ns)
@@ -226,15 +233,24 @@ static struct module *add_module(struct uprobes *uprobes, const char *name)
     return modules_add(uprobes->context->modules, uprobes->context->child, &file, TAKE_FD(fd));
 }
 
-static void probe_launch_files(struct uprobes *uprobes, struct probed_process *process)
+static void probe_paths(struct uprobes *uprobes, struct probed_process *process, char **paths)
 {
     AUTO_ARRAY struct module **modules = NULL;
-    ARRAY_EACH(path, uprobes->launch_files) {
+    ARRAY_EACH(path, paths) {
         struct module *module = add_module(uprobes, *path);
         if (module)
             arrput(modules, module);
     }
     probe_files(uprobes, process, modules, 0);
+}
+
+/* Single probes take too long to remove for a process that may never need them. */
+static bool is_worth_probing_ahead(struct uprobes *uprobes, const struct task_record *record)
+{
+    if (!uprobes->is_per_process || record->pid == uprobes->context->child)
+        return !uprobes->probed_ahead++ || uprobes->is_per_process;
+    return uprobes->style != LINKS_SINGLE && record->event != TASK_BORN &&
+           uprobes->probed_ahead++ < PROBED_AHEAD_MAX;
 }
 
 static void add_process(struct uprobes *uprobes, const struct task_record *record)
@@ -244,9 +260,11 @@ static void add_process(struct uprobes *uprobes, const struct task_record *recor
     bpf_map_update_elem(bpf_map__fd(uprobes->object->maps.uprobes_processes), &process->key, &(uint8_t){1},
                         BPF_ANY);
     if (record->pid == uprobes->context->child)
-        probe_launch_files(uprobes, process);
+        probe_paths(uprobes, process, uprobes->launch_files);
     else
         probe_space(uprobes, process, record->event == TASK_SEEN ? 0 : (int64_t)record->time_ns);
+    if (uprobes->libraries && is_worth_probing_ahead(uprobes, record))
+        probe_paths(uprobes, process, uprobes->libraries);
 }
 
 static void take_task(void *self, const void *data, size_t size)
@@ -294,6 +312,12 @@ bool uprobes_saw_all(struct uprobes *uprobes, uint64_t process)
 {
     const struct probed_process *found = hmgetp_null(uprobes->processes, process);
     return found && found->saw_all;
+}
+
+bool uprobes_came_late(struct uprobes *uprobes, uint64_t process)
+{
+    const struct probed_process *found = hmgetp_null(uprobes->processes, process);
+    return found && found->was_late;
 }
 
 static bool configure(void *self)

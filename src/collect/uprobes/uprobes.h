@@ -43,11 +43,22 @@ struct uprobe_client {
     bool (*wants_file)(const char *path);
     void (*choose)(void *data, struct module *file, struct uprobe_function *found, int count);
     void *data;
+    /* The name of a library that programs load later, or NULL. Where the loader finds it, it is probed
+     * beforehand: in a launched command, and in the first few processes that are not born in the target. */
+    const char *library;
+    /* How long it takes from a fork or a file's mapping to any call that matters: probes are not late till
+     * then. */
+    int64_t startup_ns;
+    /* No exception passes its functions, and Go calls them on a stack that stays. So the kernel's return
+     * probe is safe in any process. */
+    bool always_returns;
 };
 
 /* In the client's `configure`. */
 void uprobes_add_client(struct uprobes *uprobes, const struct uprobe_client *client);
 /* Whether the probes have seen all that the process did since its exec, as far as is known yet. */
 bool uprobes_saw_all(struct uprobes *uprobes, uint64_t process);
+/* Whether it may have made calls that were missed, during the run. */
+bool uprobes_came_late(struct uprobes *uprobes, uint64_t process);
 /* For the client's `end_interval`, when it is the last: the programs ignore calls from now on. */
 void uprobes_stop(struct uprobes *uprobes);

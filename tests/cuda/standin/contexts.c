@@ -28,6 +28,8 @@ static void forbid(void)
     initialized = false;
 }
 
+static const uint64_t INIT_NS = 100000000; /* a real driver's takes as long or longer */
+
 CUresult do_cuInit(unsigned flags)
 {
     if (!machine_devices())
@@ -36,6 +38,7 @@ CUresult do_cuInit(unsigned flags)
         return initialized ? CUDA_SUCCESS : CUDA_NOT_INITIALIZED;
     tenant = machine_join();
     pthread_atfork(NULL, NULL, forbid);
+    take_time(INIT_NS);
     inject();
     initialized = true;
     announce(INIT_FINISHED, NULL);
