@@ -85,6 +85,23 @@ export function swatch(colour) {
   return made;
 }
 
+/**
+ * A colour for each label, and their legend. Those with the least in all share the last colour.
+ * @param {[string, number][]} amounts
+ */
+export function rankedColours(amounts) {
+  /** @type {Map<string, number>} */
+  const sums = new Map();
+  for (const [label, amount] of amounts)
+    sums.set(label, (sums.get(label) || 0) + amount);
+  const labels = [...sums].sort((a, b) => b[1] - a[1]).map(([label]) => label), last = SERIES_COLOURS - 1;
+  const named = labels.length > SERIES_COLOURS ? [...labels.slice(0, last), `${labels.length - last} others`] : labels;
+  const colours = named.map((_, rank) => seriesColour(rank));
+  return {colours: new Map(labels.map((label, rank) => [label, colours[Math.min(rank, last)]])),
+    legend: element("div.legend.ranked", ...named.map((label, rank) =>
+      withAttributes(element("span", swatch(colours[rank]), label), {title: printable(label)})))};
+}
+
 /** @param {number} share of the full width @param {string} [colour] */
 export function meter(share, colour) {
   const bar = element("span");

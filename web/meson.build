@@ -2,9 +2,9 @@
 fs = import('fs')
 esbuild = find_program('esbuild')
 scripts = files(
-  'bar_charts.js', 'canvas.js', 'chartjs.js', 'dom.js', 'flame_graph.js', 'flame_tree.js', 'heat_map.js',
-  'hot_spots.js', 'main.js', 'model.js', 'page.js', 'series.js', 'spans.js', 'stack_list.js', 'summary.js',
-  'table_view.js', 'time_chart.js', 'time_range.js', 'units.js',
+  'bar_charts.js', 'block_map.js', 'canvas.js', 'chartjs.js', 'dom.js', 'flame_graph.js', 'flame_tree.js',
+  'heat_map.js', 'hot_spots.js', 'main.js', 'model.js', 'page.js', 'series.js', 'spans.js', 'stack_list.js',
+  'summary.js', 'table_view.js', 'time_chart.js', 'time_range.js', 'units.js',
 )
 script = custom_target(input: 'main.js', output: 'page.js', capture: true, depend_files: scripts,
                        command: [esbuild, '--bundle', '--log-level=warning', '@INPUT@'])

@@ -13,7 +13,7 @@
  * @property {(?number)[]} values a text is an index into the strings, and a stack a node; none if all null
  *
  * @typedef {{kind: string, title: string, values: string, label: ?string, isLevel: boolean, weights: string,
- *   group: ?string, against: ?string}} ChartSpec src/base/chart.h describes it
+ *   group: ?string, against: ?string, hasEnds: boolean}} ChartSpec src/base/chart.h describes it
  * @typedef {{name: string, title: string, isMinor: boolean, isWhole: boolean, rows: number,
  *   charts: ChartSpec[], columns: PackedColumn[]}} PackedTable
  * @typedef {{kind: string, event?: string, note?: string, reason?: string, remedy?: string,

@@ -1,5 +1,6 @@
 // The page: which figures a report gets, and where. It can be shown new data, and keeps the reader's choices.
 import {barChart, pairChart, radarChart} from "./bar_charts.js";
+import {blockMap} from "./block_map.js";
 import {hideTooltip} from "./canvas.js";
 import {button, chooser, element, fold, sourceMark, withAttributes} from "./dom.js";
 import {flameChange, flameGraph} from "./flame_graph.js";
@@ -27,7 +28,7 @@ import {printable} from "./units.js";
  * @type {Record<string, (subject: Subject) => ?Figure>}
  */
 const CHART_KINDS = {
-  lines: timeChart, stacked: timeChart, bars: barChart, spans: spanChart, heat: heatMap,
+  lines: timeChart, stacked: timeChart, bars: barChart, spans: spanChart, heat: heatMap, blocks: blockMap,
   pairs: pairChart, radar: radarChart, flame_change: flameChange,
 };
 
@@ -122,7 +123,7 @@ function chartCard(subject) {
 /** @param {View} view @param {Table} table @param {boolean} isOpen */
 function flameCard(view, table, isOpen) {
   const spec = {kind: "flame", title: table.title, values: "", label: null, isLevel: false, weights: "",
-    group: null, against: null};
+    group: null, against: null, hasEnds: false};
   const subject = {view, table, spec, rows: table.rowsOf(view.process), id: table.name};
   const heading = [element("h3", table.title), ...marks(subject, [table.column("stack")])];
   return subject.rows.length > 0 && withAttributes(

@@ -35,16 +35,33 @@ function holdLevels(report, pids, periods) {
 }
 
 /**
- * Each row's series: the largest labels keep their own, and the rest share one.
- * @param {Column} labels @param {Column} values @param {Period[]} periods
+ * A level that is read less often than its neighbours also holds through the rows that lack it.
+ * @param {Column} pids @param {Column} column @param {Period[]} periods
  */
-function groupByLabel(labels, values, periods) {
+function bridgeGaps(pids, column, periods) {
+  /** @type {Map<?number, Period>} */
+  const lasts = new Map();
+  return [...periods].sort((a, b) => a.start - b.start).map(period => {
+    const pid = pids.number(period.row), last = lasts.get(pid);
+    const isGap = column.number(period.row) === null && last && last.end === period.start;
+    const held = isGap ? {...period, row: last.row} : period;
+    lasts.set(pid, held);
+    return held;
+  });
+}
+
+/**
+ * Each row's series: the largest labels keep their own, and the rest share one.
+ * @param {Column} labels @param {Column} values @param {Period[]} periods @param {boolean} isLevel
+ */
+function groupByLabel(labels, values, periods, isLevel) {
   /** @type {Map<string, {size: number, periods: Period[]}>} */
   const groups = new Map();
   for (const period of periods) {
-    const group = entry(groups, labels.text(period.row) || "(unknown)",
+    const text = labels.text(period.row), isNumber = text !== null && labels.type === "number";
+    const group = entry(groups, isNumber ? `${labels.label} ${text}` : text || "(unknown)",
       () => ({size: 0, periods: /** @type {Period[]} */ ([])}));
-    group.size += values.numberOr(period.row, 0);
+    group.size += values.numberOr(period.row, 0) * (isLevel ? period.end - period.start : 1);
     group.periods.push(period);
   }
   const sorted = [...groups].sort((a, b) => b[1].size - a[1].size)
@@ -107,9 +124,9 @@ export function makeTimeline({view, table, spec, rows}) {
   const columns = table.columnsNamed(spec.values), first = columns.find(column => !column.isEmpty);
   let periods = rows.map(row => ({row, start: starts.numberOr(row, 0), end: ends.numberOr(row, 0)}))
     .filter(({start, end}) => end > start);
-  const isOnePeriod = starts.values.every(start => start === starts.values[0]) &&
+  const isOnePeriod = !spec.hasEnds && starts.values.every(start => start === starts.values[0]) &&
     ends.values.some(end => end !== null && end >= view.report.end);
-  if (spec.isLevel)
+  if (spec.isLevel && !spec.hasEnds)
     holdLevels(view.report, pids, periods);
   periods = periods.filter(({start, end}) => end > start);
   if (!first || !periods.length)
@@ -120,9 +137,10 @@ export function makeTimeline({view, table, spec, rows}) {
   const weights = table.columnsNamed(spec.weights);
   /** @param {number} index of the column @param {Period[]} part */
   const sum = (index, part) =>
-    addUp(slotAt, part, columns[index], spec.weights ? weights[index] : null, isPerSecond);
+    addUp(slotAt, spec.isLevel ? bridgeGaps(pids, columns[index], part) : part, columns[index],
+      spec.weights ? weights[index] : null, isPerSecond);
   const series = spec.label
-    ? groupByLabel(table.column(spec.label), first, periods)
+    ? groupByLabel(table.column(spec.label), first, periods, spec.isLevel)
       .map((group, order) => ({label: group.label, order, ...sum(columns.indexOf(first), group.periods)}))
     : columns.flatMap((column, order) =>
       column.isEmpty ? [] : [{label: column.label, order, ...sum(order, periods)}]);

@@ -1,6 +1,6 @@
 // Rows as spans of time, such as the lives of processes. Lanes get thinner as more are in view.
 import {AXIS_HEIGHT, Surface} from "./canvas.js";
-import {seriesColour, themed} from "./dom.js";
+import {rankedColours, seriesColour, themed} from "./dom.js";
 import {entry} from "./model.js";
 import {bindTime} from "./time_range.js";
 import {formatCell, formatPeriod, formatQuantity} from "./units.js";
@@ -13,19 +13,33 @@ function readSpans({view, table, spec}, rows) {
   const [starts, ends, pids, names] = table.columnsNamed("start_ns end_ns pid name");
   /** @type {Map<?string, string>} */
   const colours = new Map();
+  const hasProcesses = rows.some(row => pids.number(row) !== pids.number(rows[0]));
+  /** @param {number} row */
+  const laneOf = row => `${hasProcesses ? `${pids.text(row)}: ` : ""}${formatCell(labels, row)}`;
   return rows.filter(row => starts.number(row) !== null).map(row => {
-    const name = names.text(row), label = [name, pids.text(row)].filter(Boolean).join(" ");
-    return {row, label, lane: spec.label ? formatCell(labels, row) : row,
+    const name = names.text(row), label = [name, !spec.label && pids.text(row)].filter(Boolean).join(" ");
+    return {row, label, lane: spec.label ? laneOf(row) : row,
       colour: entry(colours, name, () => seriesColour(colours.size)),
       start: starts.numberOr(row, 0), end: ends.numberOr(row, report.end), isOpen: ends.number(row) === null};
   }).sort((a, b) => a.start - b.start);
+}
+
+/**
+ * Where spans share lanes, only their colours tell them apart. It gives a legend.
+ * @param {ReturnType<readSpans>} spans
+ */
+function colourByName(spans) {
+  const {colours, legend} = rankedColours(spans.map(({label, start, end}) => [label, end - start]));
+  for (const span of spans)
+    span.colour = colours.get(span.label) || span.colour;
+  return legend;
 }
 
 /** @param {import("./page.js").Subject} subject @returns {?import("./page.js").Figure} */
 export function spanChart(subject) {
   const {view, table, spec} = subject, {range, report} = view, picksProcess = table === report.processTable;
   const spans = readSpans(subject, picksProcess ? table.rowsOf(null) : subject.rows);
-  if (spans.length < 2)
+  if (spans.length < (spec.label ? 1 : 2))
     return null;
   /** @type {(typeof spans)[]} */
   let lanes = [];
@@ -39,6 +53,8 @@ export function spanChart(subject) {
     for (const span of spans.filter(({start, end}) => start <= range.end && end >= range.start))
       entry(byLane, span.lane, () => []).push(span);
     lanes = [...byLane.values()];
+    if (spec.label)
+      lanes.sort(([a], [b]) => String(a.lane).localeCompare(String(b.lane), "en", {numeric: true}));
     laneHeight = Math.min(height / lanes.length, LANE_HEIGHT);
     const isLabelled = laneHeight >= LEAST_LABELLED_HEIGHT, gap = laneHeight > 4 ? laneHeight / 6 : 0;
     left = isLabelled ? Math.min(150, surface.width / 3) : 0;
@@ -61,14 +77,15 @@ export function spanChart(subject) {
   /** @param {import("./canvas.js").Point} at */
   const spanAt = ({x, y}) => {
     const lane = lanes[Math.floor(y / laneHeight)] || [];
-    return lane.length === 1 ? lane[0] : lane.find(({start, end}) => xAt(start) - 2 <= x && x <= xAt(end) + 2);
+    return !spec.label ? lane[0] : lane.find(({start, end}) => xAt(start) - 2 <= x && x <= xAt(end) + 2);
   };
   const values = table.columnsNamed(spec.values).filter(column => !column.isEmpty);
   surface.explain(at => {
     const span = spanAt(at);
     return !span ? null : [span.label || String(span.lane), formatPeriod(span.start, span.end),
       span.isOpen ? "had not ended" : `lasted ${formatQuantity(span.end - span.start, "ns")}`,
-      ...values.map(column => `${column.label}: ${formatCell(column, span.row)}`)];
+      ...values.filter(column => column.number(span.row) !== null)
+        .map(column => `${column.label}: ${formatCell(column, span.row)}`)];
   });
   surface.canvas.addEventListener("click", event => {
     const span = spanAt({x: event.offsetX, y: event.offsetY});
@@ -78,5 +95,5 @@ export function spanChart(subject) {
   view.onRange(draw);
   bindTime(surface.element, range, () => ({left, right: surface.width}));
   return {section: "time", isWide: true, remark: picksProcess ? "click one to select it" : "",
-    content: [surface.element]};
+    content: [surface.element, spec.label && colourByName(spans)]};
 }

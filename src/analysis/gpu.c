@@ -156,6 +156,7 @@ bool view_gpu(struct analysis *analysis)
         add_sites(analysis);
     add_gpu_shortage(analysis);
     ledger_add_leaks(analysis, &LEAK_WORDING);
+    add_gpu_fragmentation(analysis);
     if (alerts_only)
         return true;
     if (!is_interval)

@@ -12,7 +12,6 @@ enum { FINDINGS_OF_A_KIND = 3 };
 static const double LEAST_NS = 20e6, LEAST_SHARE = 0.05, WARNING_SHARE = 0.15;
 
 #define COUNT(value) format_quantity(value, UNIT_COUNT).text
-#define BYTES(value) format_quantity(value, UNIT_BYTES).text
 #define TIME(value) format_quantity(value, UNIT_NS).text
 #define SPEED(value) format_quantity(value, UNIT_BANDWIDTH).text
 

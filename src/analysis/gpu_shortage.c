@@ -9,7 +9,6 @@
 static const char FINDING[] = "gpu-shortage";
 enum { FAILURE_FINDINGS = 3, NAMED_HOLDERS = 3 };
 
-#define BYTES(value) format_quantity(value, UNIT_BYTES).text
 #define FAILURES                                                                                             \
     " FROM gpu_failures f JOIN ledgers l ON l.id = ledger_id WHERE interval_id BETWEEN ?1 AND ?2 "
 

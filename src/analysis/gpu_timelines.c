@@ -15,7 +15,7 @@
     " ORDER BY time_ns, interval_id), " last ")), "
 #define LEDGER_END "min(coalesce(l.end_ns, 1 << 62), " PERIOD_END ")"
 
-enum { NAMED_SITES = 8 };
+enum { NAMED_SITES = 7 };
 
 static void add_levels(struct analysis *analysis)
 {
@@ -42,7 +42,8 @@ static void add_device_levels(struct analysis *analysis)
                                             {"used_bytes", "used", UNIT_BYTES, RANK_ALWAYS},
                                             {"free_bytes", "free", UNIT_BYTES, RANK_ALWAYS}};
     static const struct chart charts[] = {
-        {CHART_LINES, "The whole device's memory in use", "used_bytes", "index", true}, {0}};
+        {CHART_LINES, "The whole device's memory in use", "used_bytes", "index", true, .has_ends = true},
+        {0}};
     analysis_add_query(
         analysis,
         (struct table){"gpu_device_timeline", "The device over time", .charts = charts,
@@ -60,8 +61,8 @@ static void add_site_levels(struct analysis *analysis)
                                             {"pid", NULL, UNIT_NONE, 2},
                                             {"live_bytes", "live", UNIT_BYTES, RANK_ALWAYS},
                                             {"site", NULL, UNIT_NONE, RANK_ALWAYS}};
-    static const struct chart charts[] = {{CHART_STACKED, "GPU memory by site", "live_bytes", "site", true},
-                                          {0}};
+    static const struct chart charts[] = {
+        {CHART_STACKED, "GPU memory by site", "live_bytes", "site", true, .has_ends = true}, {0}};
     struct table *table = report_add_table(analysis->report, "gpu_site_timeline", "Sites over time");
     table->charts = charts;
     table->hidden_in_text = true;
@@ -86,6 +87,30 @@ static void add_site_levels(struct analysis *analysis)
     }
 }
 
+static void add_scores(struct analysis *analysis)
+{
+    static const struct column columns[] = {TIMES,
+                                            {"pid", NULL, UNIT_NONE, 2},
+                                            {"device", NULL, UNIT_NONE, 2},
+                                            {"score", NULL, UNIT_RATIO, RANK_ALWAYS},
+                                            {"stranded_bytes", "stranded", UNIT_BYTES, RANK_ALWAYS},
+                                            {"backed_bytes", "backed", UNIT_BYTES, RANK_ALWAYS},
+                                            {"owner"}};
+    static const struct chart charts[] = {
+        {CHART_LINES, "Fragmentation score", "score", "owner", true, .has_ends = true},
+        {CHART_STACKED, "Stranded GPU memory", "stranded_bytes", "owner", true, .has_ends = true},
+        {0}};
+    static const char SQL[] = "SELECT " UNTIL_NEXT(
+        "l.id", LEDGER_END) "pid, device, score, stranded_bytes, backed_bytes, printf('%s %d', name, pid) || "
+                            "coalesce(', device ' || device, '') "
+                            "FROM gpu_layout_levels JOIN ledgers l ON l.id = ledger_id WHERE interval_id "
+                            "BETWEEN ?1 AND ?2 ORDER BY 1";
+    analysis_add_query(analysis,
+                       (struct table){"gpu_fragmentation_timeline", "Fragmentation over time",
+                                      .charts = charts, .hidden_in_text = true},
+                       columns, COUNT_OF(columns), SQL, NULL);
+}
+
 static void add_spans(struct analysis *analysis)
 {
     static const struct column columns[] = {TIMES,
@@ -97,12 +122,14 @@ static void add_spans(struct analysis *analysis)
                                             {"count", NULL, UNIT_COUNT, 3},
                                             {"lane"},
                                             {"name", NULL, UNIT_NONE, RANK_ALWAYS, .is_code = true}};
-    static const struct chart charts[] = {{CHART_SPANS, "Transfers and kernels", NULL, "lane"}, {0}};
+    static const struct chart charts[] = {{CHART_SPANS, "Transfers and kernels", "bytes count", "lane"}, {0}};
     analysis_add_query(
         analysis, (struct table){"gpu_spans", "The device's work", .charts = charts, .hidden_in_text = true},
         columns, COUNT_OF(columns),
         "SELECT start_ns, end_ns, pid, device, stream, kind, bytes, count, "
-        "kind || coalesce(', stream ' || stream, ', managed'), coalesce(k.name, kind) FROM gpu_spans "
+        "iif(device, 'GPU ' || device || ' ', '') || coalesce('stream ' || stream, 'managed') || ' ' || "
+        "kind, "
+        "coalesce(k.name, kind) FROM gpu_spans "
         "JOIN gpu_programs p ON p.id = program_id LEFT JOIN gpu_kernels k ON k.id = kernel_id "
         "WHERE interval_id BETWEEN ?1 AND ?2 ORDER BY 1",
         NULL);
@@ -115,6 +142,8 @@ void add_gpu_timelines(struct analysis *analysis)
         add_device_levels(analysis);
     if (analysis_wants(analysis, "gpu_site_timeline"))
         add_site_levels(analysis);
+    if (analysis_wants(analysis, "gpu_fragmentation_timeline"))
+        add_scores(analysis);
     if (analysis_wants(analysis, "gpu_spans"))
         add_spans(analysis);
 }

@@ -13,6 +13,8 @@ sources += files(
   'faults.c',
   'gpu.c',
   'gpu_advice.c',
+  'gpu_forecasts.c',
+  'gpu_fragmentation.c',
   'gpu_shortage.c',
   'gpu_timelines.c',
   'gpu_transfers.c',

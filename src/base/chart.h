@@ -8,9 +8,10 @@ enum chart_kind {
     CHART_NONE,    /* ends a list */
     CHART_LINES,   /* values over time */
     CHART_STACKED, /* the same, for values that are parts of a whole */
-    CHART_BARS,  /* a group of bars for each label; without a label, a bar for each value of the first row */
-    CHART_SPANS, /* each row as a span of time, in the lane of its label, or else in one of its own */
-    CHART_HEAT,  /* the first value by time and by "offset_bytes" and "size_bytes", for each label */
+    CHART_BARS,   /* a group of bars for each label; without a label, a bar for each value of the first row */
+    CHART_SPANS,  /* each row as a span of time, in the lane of its label, or else in one of its own */
+    CHART_HEAT,   /* the first value by time and by "offset_bytes" and "size_bytes", for each label */
+    CHART_BLOCKS, /* each group's rows end to end: the first value is a size, and the second its free part */
     /* These three take two values, before and after. Each label may have a unit of its own. */
     CHART_PAIRS,       /* for each label, a bar for before and one for each group's after */
     CHART_RADAR,       /* the same, with a spoke for each label */
@@ -22,10 +23,11 @@ enum chart_kind {
 struct chart {
     enum chart_kind kind;
     const char *title;
-    const char *values; /* names of columns of one unit, with spaces between */
-    const char *label;  /* the column that names a row's series, bar or lane; or NULL */
-    bool is_level; /* a value holds until the same pid's next row; otherwise it is a count in its period */
+    const char *values;  /* names of columns of one unit, with spaces between */
+    const char *label;   /* the column that names a row's series, bar or lane; or NULL */
+    bool is_level;       /* a value holds until the same pid's next; otherwise it is a count in its period */
     const char *weights; /* for rates, which do not add up: a column for each value, to average it by */
-    const char *group;   /* the columns that name the side that is "after", or NULL */
+    const char *group;   /* the columns that name the side that is "after", or a map; or NULL */
     const char *against; /* the column that names the side that is "before", or NULL */
+    bool has_ends;       /* for levels: each holds until its own "end_ns", whatever other rows come */
 };

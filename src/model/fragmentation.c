@@ -28,46 +28,52 @@ static double pattern_of(const struct sizes *sizes)
     return 0.6 * sizes->small / sizes->count + 0.4 * fmin(variation, 1);
 }
 
+void arena_walk(const struct arena *arena, arena_visitor *visit, void *data)
+{
+    size_t next = 0;
+    for (size_t i = 0; i < arena->segment_count; i++) {
+        uint64_t reached = arena->segments[i].address, end = reached + arena->segments[i].bytes;
+        struct arena_part part = {0};
+        for (; next < arena->block_count && arena->blocks[next].address < end; next++) {
+            struct placed_block *block = &arena->blocks[next];
+            if (block->address < reached)
+                continue;
+            if (block->address > reached)
+                visit(data, &(struct arena_part){reached, (int64_t)(block->address - reached), NULL,
+                                                 part.block, block});
+            part = (struct arena_part){block->address, block->held_bytes, block};
+            visit(data, &part);
+            reached = block->address + block->held_bytes;
+        }
+        if (end > reached)
+            visit(data, &(struct arena_part){reached, (int64_t)(end - reached), NULL, part.block});
+    }
+}
+
 struct survey {
     struct sizes blocks, holes;
     int64_t largest_hole_bytes, largest_idle_bytes, idle_bytes;
     double free_bytes[HISTOGRAM_BUCKETS]; /* by the size of the hole */
 };
 
-static void add_hole(struct survey *survey, int64_t bytes, struct placed_block *before,
-                     struct placed_block *after)
+static void survey_part(void *data, const struct arena_part *part)
 {
-    if (bytes <= 0)
+    struct survey *survey = data;
+    int64_t bytes = part->bytes;
+    if (part->block) {
+        add_size(&survey->blocks, part->block->bytes);
         return;
+    }
     survey->free_bytes[histogram_bucket(bytes)] += (double)bytes;
-    if (!before && !after) {
+    if (!part->before && !part->after) {
         survey->idle_bytes += bytes;
         survey->largest_idle_bytes = MAX(survey->largest_idle_bytes, bytes);
         return;
     }
     add_size(&survey->holes, bytes);
     survey->largest_hole_bytes = MAX(survey->largest_hole_bytes, bytes);
-    (before ? before : after)->pinned_bytes += bytes / 2;
-    (after ? after : before)->pinned_bytes += bytes - bytes / 2;
-}
-
-static void survey_segments(struct survey *survey, const struct arena *arena)
-{
-    size_t next = 0;
-    for (size_t i = 0; i < arena->segment_count; i++) {
-        uint64_t reached = arena->segments[i].address, end = reached + arena->segments[i].bytes;
-        struct placed_block *before = NULL;
-        for (; next < arena->block_count && arena->blocks[next].address < end; next++) {
-            struct placed_block *block = &arena->blocks[next];
-            if (block->address < arena->segments[i].address)
-                continue;
-            add_hole(survey, (int64_t)(block->address - reached), before, block);
-            add_size(&survey->blocks, block->bytes);
-            reached = block->address + block->held_bytes;
-            before = block;
-        }
-        add_hole(survey, (int64_t)(end - reached), before, NULL);
-    }
+    (part->before ? part->before : part->after)->pinned_bytes += bytes / 2;
+    (part->after ? part->after : part->before)->pinned_bytes += bytes - bytes / 2;
 }
 
 /* A hole in a request's own bucket, and so within 3% of it, is taken to fit. */
@@ -92,7 +98,7 @@ struct fragmentation fragmentation_measure(const struct arena *arena)
     }
     for (size_t i = 0; i < arena->segment_count; i++)
         found.backed_bytes += arena->segments[i].bytes;
-    survey_segments(&survey, arena);
+    arena_walk(arena, survey_part, &survey);
     found.stranded_bytes = (int64_t)survey.holes.sum;
     found.holes = (int64_t)survey.holes.count;
     found.largest_fit_bytes = MAX(survey.largest_hole_bytes, survey.largest_idle_bytes);

@@ -28,6 +28,17 @@ struct arena {
     const struct histogram *requests; /* the sizes that the program has asked for */
 };
 
+/* A block, or else a hole with the blocks beside it in its segment, if any. */
+struct arena_part {
+    uint64_t address;
+    int64_t bytes;
+    struct placed_block *block, *before, *after;
+};
+
+typedef void arena_visitor(void *data, const struct arena_part *part);
+/* Visits all that is inside the segments, by address. */
+void arena_walk(const struct arena *arena, arena_visitor *visit, void *data);
+
 struct fragmentation {
     int64_t backed_bytes;
     int64_t stranded_bytes, holes; /* free, in segments that a live block keeps from being released */

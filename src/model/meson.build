@@ -1,4 +1,5 @@
 sources += files(
+  'block_map.c',
   'block_table.c',
   'forecast.c',
   'fragmentation.c',

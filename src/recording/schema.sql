@@ -463,3 +463,52 @@ CREATE TABLE gpu_pressure (
     bytes_per_second REAL,
     PRIMARY KEY (interval_id, device_id)
 ) WITHOUT ROWID;
+
+CREATE TABLE gpu_layout_levels (
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    score REAL NOT NULL,
+    backed_bytes INTEGER NOT NULL,
+    stranded_bytes INTEGER NOT NULL,
+    PRIMARY KEY (interval_id, ledger_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_layouts (
+    id INTEGER PRIMARY KEY,
+    interval_id INTEGER NOT NULL,
+    ledger_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    is_new INTEGER NOT NULL,
+    has_pool INTEGER NOT NULL,
+    backed_bytes INTEGER NOT NULL,
+    stranded_bytes INTEGER NOT NULL,
+    holes INTEGER NOT NULL,
+    largest_fit_bytes INTEGER NOT NULL,
+    rounding_bytes INTEGER NOT NULL,
+    score REAL NOT NULL,
+    external_points REAL NOT NULL,
+    unusable_points REAL NOT NULL,
+    pattern_points REAL NOT NULL,
+    sliver_points REAL NOT NULL,
+    classic_score REAL NOT NULL
+);
+
+CREATE TABLE gpu_layout_pins (
+    layout_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    blocks INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    pinned_bytes INTEGER NOT NULL,
+    PRIMARY KEY (layout_id, site_id)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_layout_pieces (
+    ledger_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    free_bytes INTEGER NOT NULL,
+    blocks INTEGER NOT NULL,
+    site_id INTEGER,
+    PRIMARY KEY (ledger_id, address)
+) WITHOUT ROWID;

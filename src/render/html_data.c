@@ -10,10 +10,11 @@
 #include <string.h>
 
 static const char *const CHART_NAMES[] = {
-    [CHART_LINES] = "lines", [CHART_STACKED] = "stacked",
-    [CHART_BARS] = "bars",   [CHART_SPANS] = "spans",
-    [CHART_HEAT] = "heat",   [CHART_PAIRS] = "pairs",
-    [CHART_RADAR] = "radar", [CHART_FLAME_CHANGE] = "flame_change",
+    [CHART_LINES] = "lines",   [CHART_STACKED] = "stacked",
+    [CHART_BARS] = "bars",     [CHART_SPANS] = "spans",
+    [CHART_HEAT] = "heat",     [CHART_PAIRS] = "pairs",
+    [CHART_RADAR] = "radar",   [CHART_FLAME_CHANGE] = "flame_change",
+    [CHART_BLOCKS] = "blocks",
 };
 
 /* A frame without its caller. Strings are indices, or -1. */
@@ -155,10 +156,10 @@ static json_t *charts_value(const struct chart *chart)
     json_t *list = json_array();
     for (; chart && chart->kind; chart++)
         json_array_append_new(
-            list, json_pack("{ss ss ss ss? sb ss ss? ss?}", "kind", CHART_NAMES[chart->kind], "title",
+            list, json_pack("{ss ss ss ss? sb ss ss? ss? sb}", "kind", CHART_NAMES[chart->kind], "title",
                             chart->title, "values", chart->values ? chart->values : "", "label", chart->label,
                             "isLevel", chart->is_level, "weights", chart->weights ? chart->weights : "",
-                            "group", chart->group, "against", chart->against));
+                            "group", chart->group, "against", chart->against, "hasEnds", chart->has_ends));
     return list;
 }
 

@@ -10,6 +10,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* A lane is drawn as a thread, with a number beyond any that Linux gives. */
+enum { FIRST_LANE_TID = 1 << 23 };
+
 struct track {
     int64_t pid, tid; /* 0 where a row has none */
 };
@@ -22,6 +25,9 @@ struct trace {
         struct track key;
         int64_t from, to; /* all slices so far lie between these */
     } * tracks;
+    struct {
+        char *key;
+    } * lanes;
 };
 
 static int64_t integer_at(const struct table *table, int row, const char *column, int64_t otherwise)
@@ -62,20 +68,34 @@ static void end_event(struct trace *trace, json_t *arguments)
     fputc('}', trace->out);
 }
 
-/* Names the row's process or thread when it is first met. */
-static struct track track_of(struct trace *trace, const struct table *table, int row)
+/* Names it when it is first met. */
+static struct track open_track(struct trace *trace, struct track track, const char *name)
 {
-    int64_t pid = integer_at(table, row, "pid", 0);
-    struct track track = {pid, integer_at(table, row, "tid", pid)};
-    const char *name = pid ? text_at(table, row, "name", NULL) : "all";
     if (hmgeti(trace->tracks, track) < 0) {
         hmputs(trace->tracks, ((typeof(*trace->tracks)){track, INT64_MAX, INT64_MIN}));
         if (name) {
-            begin_event(trace, 'M', track.tid == pid ? "process_name" : "thread_name", track, 0);
+            begin_event(trace, 'M', track.tid == track.pid ? "process_name" : "thread_name", track, 0);
             end_event(trace, json_pack("{so}", "name", json_text(name)));
         }
     }
     return track;
+}
+
+static struct track track_of(struct trace *trace, const struct table *table, int row)
+{
+    int64_t pid = integer_at(table, row, "pid", 0);
+    return open_track(trace, (struct track){pid, integer_at(table, row, "tid", pid)},
+                      pid ? text_at(table, row, "name", NULL) : "all");
+}
+
+static struct track lane_of(struct trace *trace, const struct table *table, int row, const char *label)
+{
+    int64_t pid = integer_at(table, row, "pid", 0);
+    const char *name = text_at(table, row, label, table->name);
+    AUTO_FREE char *key = xasprintf("%lld %s", (long long)pid, name);
+    if (shgeti(trace->lanes, key) < 0)
+        shputs(trace->lanes, (typeof(*trace->lanes)){key});
+    return open_track(trace, (struct track){pid, FIRST_LANE_TID + shgeti(trace->lanes, key)}, name);
 }
 
 static json_t *row_arguments(const struct table *table, int row)
@@ -92,12 +112,11 @@ static json_t *row_arguments(const struct table *table, int row)
 }
 
 /* Slices of one thread must not overlap, so any that might becomes a pair of asynchronous events. */
-static void put_slice(struct trace *trace, const struct table *table, int row, const char *label,
-                      int64_t from, int64_t to)
+static void put_slice(struct trace *trace, struct track track, const struct table *table, int row,
+                      const char *label, int64_t from, int64_t to)
 {
-    struct track track = track_of(trace, table, row);
     typeof(trace->tracks) used = hmgetp(trace->tracks, track);
-    const char *name = text_at(table, row, label ? label : "name", table->name);
+    const char *name = text_at(table, row, label, table->name);
     from = MAX(from, 0);
     to = MAX(to, from);
     bool is_apart = from >= used->to || to <= used->from;
@@ -122,7 +141,9 @@ static void put_spans(struct trace *trace, const struct table *table, const stru
     const struct table *run = trace->report->run;
     int64_t end_ns = integer_at(run, 0, "start_ns", 0) + integer_at(run, 0, "duration_ns", 0);
     for (int row = 0; row < table_row_count(table); row++)
-        put_slice(trace, table, row, chart->label, integer_at(table, row, "start_ns", 0),
+        put_slice(trace,
+                  chart->label ? lane_of(trace, table, row, chart->label) : track_of(trace, table, row),
+                  table, row, "name", integer_at(table, row, "start_ns", 0),
                   integer_at(table, row, "end_ns", end_ns));
 }
 
@@ -131,7 +152,7 @@ static void put_timed_rows(struct trace *trace, const struct table *table)
     for (int row = 0; row < table_row_count(table); row++) {
         int64_t from = integer_at(table, row, "time_ns", 0), to;
         if (!__builtin_add_overflow(from, integer_at(table, row, "latency_ns", 0), &to))
-            put_slice(trace, table, row, "cause", from, to);
+            put_slice(trace, track_of(trace, table, row), table, row, "cause", from, to);
     }
 }
 
@@ -154,6 +175,38 @@ static void add_point(struct point **points, struct point_key key, double value)
     hmput(*points, key, value);
 }
 
+/* Turns each series' changes, in order of time, into its levels. */
+static void add_up_changes(struct point *points, size_t count)
+{
+    struct point *levels = NULL;
+    for (struct point *point = points; point < points + count; point++) {
+        struct point_key series = {point->key.pid, point->key.series};
+        add_point(&levels, series, point->value);
+        point->value = fabs(hmget(levels, series)) < 1e-9 ? 0 : hmget(levels, series);
+    }
+    hmfree(levels);
+}
+
+static char *series_name(const struct table *table, int row, const struct chart *chart, int column)
+{
+    bool is_labelled = chart->label && strcmp(chart->label, "name") != 0 && strcmp(chart->label, "pid") != 0;
+    int label = is_labelled ? table_find_column(table, chart->label) : -1;
+    if (label >= 0 && table_cell(table, row, label).type == CELL_INTEGER)
+        return xasprintf("%s %lld", table->columns[label].label ? table->columns[label].label : chart->label,
+                         (long long)table_cell(table, row, label).integer);
+    return xstrdup(text_at(table, row, is_labelled ? chart->label : NULL, table->columns[column].name));
+}
+
+static void put_point(struct trace *trace, const char *title, const char *series, const struct point *point)
+{
+    bool is_whole = fabs(point->value) < 9e18 && point->value == (double)(int64_t)point->value;
+    json_t *arguments = json_object();
+    json_set_member(arguments, series,
+                    is_whole ? json_integer((int64_t)point->value) : json_cell(cell_real(point->value)));
+    begin_event(trace, 'C', title, (struct track){point->key.pid, point->key.pid}, point->key.time_ns);
+    end_event(trace, arguments);
+}
+
 /* A counter holds its value until the next, so a count falls back to 0 where no period follows its own. */
 static void put_counters(struct trace *trace, const struct table *table, const struct chart *chart,
                          int column)
@@ -161,33 +214,28 @@ static void put_counters(struct trace *trace, const struct table *table, const s
     struct {
         char *key;
     } *labels = NULL;
+    sh_new_arena(labels);
     struct point *points = NULL;
-    bool is_by_process = chart->label && (!strcmp(chart->label, "name") || !strcmp(chart->label, "pid"));
     for (int row = 0; row < table_row_count(table); row++) {
         if (table_cell(table, row, column).type == CELL_NULL)
             continue;
-        char *label =
-            (char *)text_at(table, row, is_by_process ? NULL : chart->label, table->columns[column].name);
+        AUTO_FREE char *label = series_name(table, row, chart, column);
         if (shgeti(labels, label) < 0)
             shputs(labels, (typeof(*labels)){label});
         struct point_key key = {track_of(trace, table, row).pid, shgeti(labels, label),
                                 integer_at(table, row, "start_ns", 0)};
-        add_point(&points, key, cell_number(table_cell(table, row, column)));
+        double value = cell_number(table_cell(table, row, column));
+        add_point(&points, key, value);
         key.time_ns = integer_at(table, row, "end_ns", key.time_ns);
-        if (!chart->is_level)
-            add_point(&points, key, 0);
+        if (!chart->is_level || chart->has_ends)
+            add_point(&points, key, chart->has_ends ? -value : 0);
     }
     if (points)
         qsort(points, hmlenu(points), sizeof *points, by_time);
-    for (const struct point *point = points; point && point < points + hmlen(points); point++) {
-        bool is_whole = fabs(point->value) < 9e18 && point->value == (double)(int64_t)point->value;
-        json_t *arguments = json_object();
-        json_set_member(arguments, labels[point->key.series].key,
-                        is_whole ? json_integer((int64_t)point->value) : json_cell(cell_real(point->value)));
-        begin_event(trace, 'C', chart->title, (struct track){point->key.pid, point->key.pid},
-                    point->key.time_ns);
-        end_event(trace, arguments);
-    }
+    if (points && chart->has_ends)
+        add_up_changes(points, hmlenu(points));
+    for (const struct point *point = points; point && point < points + hmlen(points); point++)
+        put_point(trace, chart->title, labels[point->key.series].key, point);
     hmfree(points);
     shfree(labels);
 }
@@ -241,6 +289,7 @@ bool render_trace(const struct report *report, const struct render_options *opti
             "or use --format csv",
             only->name);
     struct trace trace = {report, out};
+    sh_new_arena(trace.lanes);
     fputs("{\"displayTimeUnit\": \"ns\", \"otherData\": ", out);
     json_put(json_pack("{so so}", "title", json_text(report->title), "totals", json_row(report->totals, 0)),
              out);
@@ -259,5 +308,6 @@ bool render_trace(const struct report *report, const struct render_options *opti
     }
     fputs("\n]}\n", out);
     hmfree(trace.tracks);
+    shfree(trace.lanes);
     return true;
 }

@@ -190,3 +190,14 @@ def test_with_repeats_a_chart_of_one_run_says_so(page, memgazer, recording):
     show(page, memgazer)
     assert "in the first run" in page.find("figcaption", page.figure("Faults by kind")).text
     assert "first run" not in page.texts("#charts figcaption")[0]
+
+
+def test_resident_memory_holds_between_its_readings_while_the_heap_changes(page, memgazer, recording):
+    recording.process(10)
+    recording.add("facts", key="heap.engine", value="preload")
+    recording.add("ledgers", space="heap", pid=10, name="a", start_ns=0, peak_bytes=3, is_sampled=0)
+    for step, resident in enumerate([None, 50, None, 70]):
+        level = {"time_ns": step * SECOND // 2, "live_bytes": step, "resident_bytes": resident}
+        recording.add("heap_levels", interval_id=1 + step // 2, ledger_id=1, **level)
+    show(page, memgazer)
+    assert plotted(page, "Live heap and resident memory") == [[0, 1, 2, 3], [None, 50, 50, 70]]

@@ -32,8 +32,6 @@ def found(traced) -> list[tuple]:
 
 @pytest.mark.parametrize(("fault", "finding"), [row[:2] for row in FAULTS], ids=[row[0] for row in FAULTS])
 def test_a_fault_gets_its_finding_at_its_line(gpu, fault, finding):
-    if finding == "gpu-fragmentation" and finding.encode() not in gpu.memgazer.path.read_bytes():
-        pytest.skip("`gpu` does not score fragmentation")
     traced = gpu.habit(fault)
     needs_device_times = fault == "large-copy" and gpu.engine == "uprobes"
     assert found(traced) == ([] if needs_device_times else [(finding, line(fault))])

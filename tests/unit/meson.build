@@ -12,6 +12,7 @@ if cmocka.found()
     'forecast',
     'fragmentation',
     'glob',
+    'gpu_layout',
     'hierarchy',
     'histogram',
     'install',

@@ -10,8 +10,6 @@
 const char *const GPU_KIND_NAMES[] = {"device", "pitched", "array",  "managed",
                                       "pool",   "virtual", "pinned", "registered"};
 
-/* The driver packs blocks of up to 1 MiB, and gives larger ones whole granules. */
-static const int64_t PACKED_BYTES = MIB, PACKING_STEP_BYTES = 512, GRANULE_BYTES = 2 * MIB;
 /* A context that ends this close to the exit is only part of it. */
 static const int64_t TEARDOWN_NS = 2 * NS_PER_S;
 enum { LISTED_MAX = 10000, MEMORIES_MAX = 66 };
@@ -46,6 +44,7 @@ void memory_free(struct gpu_memory *memory)
     hmfree(memory->costs);
     hmfree(memory->pools);
     arrfree(memory->ended_contexts);
+    gpu_layout_free(memory->layout);
     free(memory);
 }
 
@@ -93,8 +92,10 @@ static struct site_cost *cost_of(struct gpu_memory *memory, struct ledger_site *
 static int64_t wasted_bytes(int64_t kind, int64_t bytes)
 {
     bool is_rounded = kind == GPU_KIND_DEVICE || kind == GPU_KIND_PITCHED;
-    return is_rounded ? roundup(bytes, bytes <= PACKED_BYTES ? PACKING_STEP_BYTES : GRANULE_BYTES) - bytes
-                      : 0;
+    return is_rounded
+               ? roundup(bytes, bytes <= GPU_PACKED_BYTES ? GPU_PACKING_STEP_BYTES : GPU_GRANULE_BYTES) -
+                     bytes
+               : 0;
 }
 
 static bool is_handle_kind(int64_t kind)
@@ -106,6 +107,7 @@ static void drop(struct gpu_memory *memory, struct ledger_block block, int64_t t
 {
     struct ledger *ledger = &memory->account.ledger;
     reach(memory, time_ns);
+    gpu_layout_before(memory, LAYOUT_FREE, block.site->key.kind, block.bytes, time_ns);
     cost_of(memory, block.site)->wasted_bytes -= wasted_bytes(block.site->key.kind, block.bytes);
     if (is_handle_kind(block.site->key.kind))
         ledger_remove(ledger, block.address, time_ns, 0);
@@ -187,6 +189,7 @@ void memory_add(struct gpu_memory *memory, const struct gpu_call *call, struct s
     if (stale)
         drop(memory, *stale, call->began_ns); /* another thread's free is yet to be told */
     reach(memory, call->ended_ns);
+    gpu_layout_before(memory, LAYOUT_ALLOCATION, key.kind, bytes, call->ended_ns);
     struct allocation allocation = {call->address, bytes, call->ended_ns, ledger_site(ledger, key),
                                     .tag = tag};
     (is_handle_kind(key.kind) ? ledger_add : ledger_add_range)(ledger, &allocation);
@@ -251,6 +254,7 @@ void memory_write(struct gpu_memory *memory)
     int64_t now_ns = clock_now_ns();
     if (memory->ended_contexts && now_ns - arrlast(memory->ended_contexts).time_ns > TEARDOWN_NS)
         bury_contexts(memory);
+    gpu_layout_write(memory, false);
     write_costs(memory);
     /* Time stands still while the program may be exiting, or a leak would seem to have stopped. */
     bool is_over = now_ns - memory->program->last_ns < TEARDOWN_NS || !memory->program->hears_calls;
@@ -268,6 +272,7 @@ void memory_end(struct gpu_memory *memory, int64_t end_ns)
                 AS_INTEGER(memory->unfreed_blocks), AS_INTEGER(memory->unfreed_bytes),
                 AS_INTEGER(account->row));
     }
+    gpu_layout_write(memory, end_ns != 0);
     write_costs(memory);
     /* The driver takes a good while to let a process go, and that is no pause in a leak. */
     account_end(account, end_ns && end_ns - memory->program->last_ns < TEARDOWN_NS ? memory->program->last_ns

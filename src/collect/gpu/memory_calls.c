@@ -56,6 +56,7 @@ static struct gpu_memory *allocate(struct gpu_program *program, const struct gpu
     int64_t size = (int64_t)MIN(bytes, BYTES_MAX);
     bool outlives_context = key.kind == GPU_KIND_POOL || key.kind == GPU_KIND_VIRTUAL;
     if (call->result) {
+        gpu_layout_before(memory, LAYOUT_REFUSAL, key.kind, size, call->ended_ns);
         failures_add(memory, call, key, size);
     } else if (call->address && size &&
                (key.kind == GPU_KIND_ARRAY || key.kind == GPU_KIND_VIRTUAL ||

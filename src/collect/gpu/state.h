@@ -20,6 +20,9 @@ extern const char *const GPU_KIND_NAMES[];
 
 enum { GPU_HOST = -2 }; /* in place of a device */
 
+/* The driver packs blocks of up to 1 MiB, and gives larger ones whole granules. */
+enum { GPU_PACKED_BYTES = MIB, GPU_PACKING_STEP_BYTES = 512, GPU_GRANULE_BYTES = 2 * MIB };
+
 /* One GPU, as NVML has it. Its row's id is its place in the array. */
 struct gpu_device {
     struct nvml_device nvml;
@@ -80,6 +83,7 @@ struct gpu_memory {
         uint32_t tid;
     } failure;
     int failure_count;
+    struct gpu_layout *layout; /* or NULL */
 };
 
 /* As the columns of gpu_copies. */
@@ -149,6 +153,14 @@ void virtual_memory_free(struct virtual_memory *virtual);
 void memory_take_call(struct gpu_program *program, const struct gpu_call *call, row_id stack);
 /* The memory that has the address: a device's, pinned, or NULL. */
 const struct gpu_memory *memory_at(const struct gpu_program *program, uint64_t address);
+
+/* layout.c */
+enum gpu_layout_change { LAYOUT_ALLOCATION, LAYOUT_REFUSAL, LAYOUT_FREE };
+void gpu_layout_free(struct gpu_layout *layout);
+/* Call it while the ledger is still as it was. */
+void gpu_layout_before(struct gpu_memory *memory, enum gpu_layout_change change, int64_t kind, int64_t bytes,
+                       int64_t time_ns);
+void gpu_layout_write(struct gpu_memory *memory, bool has_exited);
 
 /* failures.c */
 void failures_add(struct gpu_memory *memory, const struct gpu_call *call, struct site_key key, int64_t bytes);
