@@ -20,11 +20,12 @@ static const int KINDS[] = {CUPTI_COPY,  CUPTI_KERNEL, CUPTI_PEER_COPY,
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_stopped;
 
-/* Records for this many launches take a hundredth of the time. */
-enum { TIMED_PER_TICK = 50, TIMED_AT_ONCE = 10000, TIMED_IN_A_ROW = 1000 };
+/* Records for this many launches take a hundredth of a tick. An idle tick earns less, or a program that
+ * launches in bursts would pay for all. */
+enum { TIMED_PER_TICK = 50, TIMED_PER_IDLE_TICK = 3, TIMED_AT_ONCE = 10000, TIMED_IN_A_ROW = 1000 };
 static pthread_mutex_t timing_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_paused, must_time_all;
-static int64_t timing_credit = TIMED_AT_ONCE;
+static int64_t timing_credit = TIMED_AT_ONCE, launches_in_tick;
 
 /* CUPTI's clock is CLOCK_REALTIME. It is left so, since a later client would inherit ours. */
 static int64_t clock_offset_ns;
@@ -145,6 +146,7 @@ bool activity_times_kernels(void)
 
 void activity_note_launch(void)
 {
+    __atomic_fetch_add(&launches_in_tick, 1, __ATOMIC_RELAXED);
     if (activity_times_kernels())
         __atomic_fetch_sub(&timing_credit, 1, __ATOMIC_RELAXED);
 }
@@ -174,7 +176,8 @@ static void *keep_flushing(void *unused)
 {
     for (unsigned tick = 1; !__atomic_load_n(&has_stopped, __ATOMIC_RELAXED); tick++) {
         usleep(TICK_US);
-        settle_timing(TIMED_PER_TICK);
+        int64_t launches = __atomic_exchange_n(&launches_in_tick, 0, __ATOMIC_RELAXED);
+        settle_timing(MIN(launches + TIMED_PER_IDLE_TICK, TIMED_PER_TICK));
         pthread_mutex_lock(&flush_lock);
         if (!has_stopped && tick % TICKS_PER_FLUSH == 0)
             cupti.ActivityFlushAll(false);

@@ -22,11 +22,11 @@ def unchanged(gpu, *arguments, status=0, **options):
     return traced
 
 
-def assert_work(traced, rounds: int, launches: bool = True):
+def assert_work(traced, rounds: int):
     """Each round is one call of some_work."""
     assert traced.under("some_work", "allocated_bytes") == rounds * 2 * MIB
     assert traced.transfers == {"h2d": [rounds * 3, rounds * 3 * 64 * KIB]}
-    assert not launches or traced.totals["gpu_launches"] == rounds * 4
+    assert traced.totals["gpu_launches"] == rounds * 4
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_sudden_end_loses_no_allocation_or_copy_and_the_report_says_what_it_ma
     gpu, hazard, status, rounds
 ):
     traced = unchanged(gpu, hazard, status=status)
-    assert_work(traced, rounds, launches=gpu.engine == "uprobes")
+    assert_work(traced, rounds)
     assert ("its last kernels" in traced.notes) == (gpu.engine == "cupti")
     assert traced.totals["gpu_peak_bytes"] == 2 * MIB
 

@@ -162,8 +162,6 @@ static void read_device(struct gpu *gpu, struct gpu_device *device)
     int64_t before = device->memory.used_bytes, now_ns = clock_now_ns();
     if (!nvml_read_memory(&device->nvml, &device->memory))
         return;
-    if (gpu->programs)
-        read_charges(device);
     ARRAY_EACH(program, gpu->programs)
         if (arrlen(gpu->devices) == 1 || charge_of(device, (*program)->pid) != UNKNOWN)
             mark_used(gpu, device);
@@ -195,6 +193,13 @@ void devices_read(struct gpu *gpu)
 {
     ARRAY_EACH(device, gpu->devices)
         read_device(gpu, device);
+    int64_t began_ns = clock_now_ns();
+    if (!gpu->programs || began_ns < gpu->next_charges_ns)
+        return;
+    ARRAY_EACH(device, gpu->devices)
+        read_charges(device);
+    /* This takes the driver's locks, so it gets a hundredth of the time. */
+    gpu->next_charges_ns = began_ns + MIN(100 * (clock_now_ns() - began_ns), 2 * NS_PER_S);
     ARRAY_EACH(program, gpu->programs)
         ARRAY_EACH(memory, (*program)->memories)
             compare_with_charge(*memory);

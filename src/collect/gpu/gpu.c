@@ -60,8 +60,7 @@ void gpu_poll(struct gpu *gpu)
     int64_t now_ns = clock_now_ns();
     if (now_ns >= gpu->next_reading_ns) {
         devices_read(gpu);
-        /* NVML takes the driver's locks, so it gets a hundredth of the time at most. */
-        gpu->next_reading_ns = now_ns + MAX(gpu->period_ns, MIN(100 * (clock_now_ns() - now_ns), NS_PER_S));
+        gpu->next_reading_ns = now_ns + gpu->period_ns;
     }
     gpu->context->poll_ns = MIN(gpu->context->poll_ns, gpu->next_reading_ns - now_ns);
 }

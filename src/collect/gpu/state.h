@@ -37,7 +37,7 @@ struct gpu_device {
 struct gpu {
     struct collect_context *context;
     enum gpu_front_end front_end;
-    int64_t period_ns, next_reading_ns;
+    int64_t period_ns, next_reading_ns, next_charges_ns;
     struct gpu_device *devices;    /* array */
     char *nvml_failure;            /* or NULL */
     struct gpu_program **programs; /* array */
