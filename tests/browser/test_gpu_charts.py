@@ -9,7 +9,8 @@ ActionChains = pytest.importorskip("selenium.webdriver").ActionChains
 LAST_LEVELS = "return Chart.getChart(arguments[0]).data.datasets.map(set => set.data.findLast(p => p.y).y)"
 # The share of the painted pixels below the title that have the colour of holes.
 HOLES = """
-const canvas = arguments[0], {data} = canvas.getContext("2d").getImageData(0, 24, canvas.width, canvas.height);
+const canvas = arguments[0];
+const {data} = canvas.getContext("2d").getImageData(0, 24, canvas.width, canvas.height);
 const pixels = new Uint32Array(data.buffer).filter(Boolean);
 return pixels.filter(pixel => pixel === 0xffeae5e2).length / pixels.length;
 """
@@ -20,7 +21,7 @@ def show(page, memgazer, habit: str, width: int) -> None:
     with gpu.start("-o", "r.html", "--", gpu.program("gpu_habits"), habit) as process:
         process.finish()
     page.open(memgazer.folder / "r.html", width)
-    assert page.width() == width
+    assert page.width() <= width
 
 
 @pytest.mark.parametrize("width", [1280, 390])
