@@ -22,8 +22,6 @@ def lacks_gpu() -> str | None:
 
 
 def lacks_uprobes() -> str | None:
-    if not any(BUILD.parent.glob("src/collect/gpu*/**/*.bpf.c")):
-        return "`gpu` has no uprobe engine"
     if os.geteuid() != 0:
         return "uprobes need root"
     return None if Path("/sys/kernel/btf/vmlinux").exists() else "BPF: the kernel has no BTF"

@@ -116,7 +116,7 @@ static void add_pressure_findings(struct analysis *analysis)
             text_append(&text, ", and rising by %s a second: it is full in about %s.", BYTES(rate),
                         format_quantity((total - used) / rate * 1e9, UNIT_NS).text);
         else
-            text_append(&text, ". That is not rising.");
+            text_append(&text, ". No steady rise has been seen so far.");
         report_add_finding(
             analysis->report, FINDING, rate > 0 ? SEVERITY_WARNING : SEVERITY_INFO, text,
             rate > 0 ? "see which site grows, in the leaks and in the HTML report's memory by site." : NULL);

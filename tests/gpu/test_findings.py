@@ -109,7 +109,8 @@ def test_a_device_that_is_full_but_steady_is_information(gpu):
 def test_a_device_that_is_filling_is_a_warning_with_the_time_left(gpu):
     traced = gpu.habit("filling")
     assert shortages(traced) == [("warning", True)]
-    assert "full in" in traced.result.stderr
+    alerts = [line for line in traced.result.stderr.splitlines() if "gpu-shortage" in line]
+    assert ["full in" in line for line in alerts] in ([True], [False, True])
 
 
 def test_warn_at_sets_how_full_is_full(gpu):

@@ -149,9 +149,11 @@ static void judge_pressure(struct gpu *gpu, struct gpu_device *device, int64_t n
     bool is_new = !device->was_high || (rate > 0 && !device->was_rising);
     device->was_high = true;
     device->was_rising |= rate > 0;
+    /* A rise is news only once, so a pause must not wipe it out before the alert is printed. */
     EXECUTE(recording,
             "INSERT INTO gpu_pressure VALUES (?, ?, ?, ?, nullif(?, 0)) ON CONFLICT DO UPDATE SET "
-            "is_new = is_new OR ?3, used_bytes = ?4, bytes_per_second = nullif(?5, 0)",
+            "is_new = is_new OR ?3, used_bytes = ?4, "
+            "bytes_per_second = coalesce(nullif(?5, 0), iif(is_new, bytes_per_second, NULL))",
             AS_INTEGER(recording_interval(recording)), AS_INTEGER(device - gpu->devices), AS_INTEGER(is_new),
             AS_INTEGER(device->memory.used_bytes), AS_REAL(rate));
 }
