@@ -60,6 +60,14 @@ static void parse_field(char *line, struct smaps_entry *entry)
     }
 }
 
+/* The kernel writes the file in pieces, and lists a mapping again if it has grown in between. */
+static void add_entry(struct smaps_entry **entries, struct smaps_entry entry)
+{
+    while (arrlen(*entries) && arrlast(*entries).end > entry.start)
+        free(arrpop(*entries).name);
+    arrput(*entries, entry);
+}
+
 struct smaps_entry *smaps_read(pid_t pid)
 {
     AUTO_FCLOSE FILE *file = open_listing(pid, "smaps");
@@ -70,7 +78,7 @@ struct smaps_entry *smaps_read(pid_t pid)
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         struct smaps_entry entry;
         if (parse_heading(line, &entry))
-            arrput(entries, entry);
+            add_entry(&entries, entry);
         else if (entries)
             parse_field(line, &arrlast(entries));
     }

@@ -45,6 +45,17 @@ static void each_mapping_has_its_name_and_sizes(void **state)
     assert_int_equal(entries[3].start, 0xffffffffff600000);
 }
 
+static void a_mapping_that_grew_during_the_reading_counts_once(void **state)
+{
+    put_file("1000-2000 r-xp 00000000 08:02 5 /bin/app\nRss: 4 kB\n"
+             "2000-6000 rw-p 00000000 00:00 0 [heap]\nRss: 16 kB\n"
+             "2000-8000 rw-p 00000000 00:00 0 [heap]\nRss: 20 kB\n",
+             "/proc/42/smaps");
+    AUTO_SMAPS struct smaps_entry *entries = smaps_read(42);
+    assert_int_equal(arrlen(entries), 2);
+    assert_int_equal(entries[1].resident_bytes, 20 << 10);
+}
+
 static void hugetlb_pages_are_resident_and_have_no_known_references(void **state)
 {
     AUTO_SMAPS struct smaps_entry *entries = read_example();
@@ -103,6 +114,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_fake_root(each_mapping_has_its_name_and_sizes),
+        cmocka_unit_test_in_fake_root(a_mapping_that_grew_during_the_reading_counts_once),
         cmocka_unit_test_in_fake_root(hugetlb_pages_are_resident_and_have_no_known_references),
         cmocka_unit_test_in_fake_root(nodes_go_to_the_mapping_with_the_same_start),
         cmocka_unit_test_in_fake_root(a_process_without_memory_has_no_reading),
