@@ -83,3 +83,10 @@ def test_without_the_flag_the_marks_are_left_alone(memgazer):
         with open(f"/proc/{pid}/smaps_rollup") as rollup:
             (referenced_kib,) = [int(line.split()[1]) for line in rollup if line.startswith("Referenced")]
     assert referenced_kib * 1024 >= BYTES
+
+
+def test_the_last_reading_is_from_before_the_teardown(memgazer):
+    report = memgazer.json(
+        "stat", "--table", "memory", "--", memgazer.program("page_cases"), PAGES, "anon", "write"
+    )
+    assert report["tables"]["memory"][-1]["anonymous_bytes"] == pytest.approx(BYTES, rel=0.02)

@@ -39,7 +39,7 @@ enum task_event {
     TASK_RENAME,         /* name */
     TASK_PROCESS_RENAME, /* name: the thread is its process's first */
     TASK_MOVE,           /* cgroup */
-    TASK_MEMORY,         /* memory */
+    TASK_MEMORY,         /* time and peak: the memory has been freed */
     TASK_EXIT,           /* time, live threads, memory, and the last two */
     TASK_GONE,
 };

@@ -217,7 +217,8 @@ int tasks_last_memory(const kernel_pointer *arguments)
     if (!followed || !(TASK_INT(task, flags) & PF_EXITING))
         return 0;
     struct task_record record = TASK_RECORD(followed, TASK_MEMORY);
-    mm_sample(arguments[0], &record.memory);
+    record.time_ns = bpf_ktime_get_ns();
+    record.exit_peak = READ_LONG(arguments[0], mm_struct_hiwater_rss);
     task_send(&record);
     return 0;
 }

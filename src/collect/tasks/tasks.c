@@ -165,9 +165,12 @@ static void note_exit(struct tasks *tasks, const struct thread *thread, struct p
 }
 
 /* Newer kernels tell of an exit first. Freeing the memory takes long, and is in the process's CPU time. */
-static void note_memory_freed(struct tasks *tasks, const struct thread *thread, const struct process *process,
-                              int64_t time_ns)
+static void note_memory_freed(struct tasks *tasks, const struct thread *thread, struct process *process,
+                              const struct task_record *record)
 {
+    int64_t time_ns = (int64_t)record->time_ns;
+    if (record->time_ns >= process->memory_since_ns)
+        process->peak_pages = MAX(process->peak_pages, (int64_t)record->exit_peak);
     if (!process->has_exited)
         return;
     recording_end_thread(tasks->recording, thread->row, time_ns);
@@ -203,7 +206,7 @@ struct task_ids tasks_apply(struct tasks *tasks, const struct task_record *recor
         set_cgroup(tasks, process, record->cgroup_id);
         break;
     case TASK_MEMORY:
-        note_memory_freed(tasks, thread, process, (int64_t)record->memory.time_ns);
+        note_memory_freed(tasks, thread, process, record);
         break;
     case TASK_EXIT:
         note_exit(tasks, thread, process, record);
