@@ -60,6 +60,7 @@ struct collect_context {
 struct command_end {
     int exit_status; /* as a shell shows it */
     struct rusage usage;
+    int64_t time_ns; /* 0 if it is not known */
 };
 
 struct collector {

@@ -4,6 +4,7 @@
 #include "recording/state.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static struct parameter as_time(const struct recording *recording, int64_t time_ns)
 {
@@ -50,6 +51,17 @@ bool recording_end_interval(struct recording *recording, int64_t end_ns)
     recording->interval_id++;
     recording->interval_start_ns = end_ns;
     return recording_commit(recording);
+}
+
+#define MOVE_ENDS_BACK(table) "UPDATE " table " SET end_ns = ?1 WHERE end_ns > ?1 AND start_ns < ?1"
+
+bool recording_end_earlier(struct recording *recording, int64_t end_ns)
+{
+    end_ns = MAX(end_ns, recording->interval_start_ns + 1);
+    EXECUTE(recording, MOVE_ENDS_BACK("processes"), as_time(recording, end_ns));
+    EXECUTE(recording, MOVE_ENDS_BACK("threads"), as_time(recording, end_ns));
+    EXECUTE(recording, MOVE_ENDS_BACK("ledgers"), as_time(recording, end_ns));
+    return recording_end_interval(recording, end_ns);
 }
 
 row_id recording_add_counter(struct recording *recording, const struct counter_row *counter)

@@ -24,6 +24,8 @@ void recording_begin(struct recording *recording, int64_t start_ns);
 row_id recording_interval(const struct recording *recording);
 /* Commits the current interval and starts the next. */
 bool recording_end_interval(struct recording *recording, int64_t end_ns);
+/* The same for a last interval that ended a while ago. An end that was noticed since then is moved back. */
+bool recording_end_earlier(struct recording *recording, int64_t end_ns);
 
 struct counter_row {
     const char *name; /* a metric's, or an added event's */

@@ -1,6 +1,7 @@
 #include "run/launch.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "run/heritage.h"
 
@@ -116,6 +117,15 @@ static _Noreturn void be_child(int socket, const struct launch_plan *plan, char 
     _exit(STATUS_NOT_STARTED);
 }
 
+static void *time_exit(void *pid)
+{
+    siginfo_t info;
+    while (waitid(P_PID, (id_t)(intptr_t)pid, &info, WEXITED | WNOWAIT) != 0)
+        if (errno != EINTR)
+            return NULL;
+    return (void *)(intptr_t)clock_now_ns();
+}
+
 bool launch_prepare(struct launch *launch, const struct run_plan *run, const struct launch_plan *plan)
 {
     char **command = run->target.command;
@@ -141,6 +151,7 @@ bool launch_prepare(struct launch *launch, const struct run_plan *run, const str
     }
     release_fd(&theirs);
     *launch = (struct launch){pid, TAKE_FD(ours), command[0]};
+    launch->has_timekeeper = !pthread_create(&launch->timekeeper, NULL, time_exit, (void *)(intptr_t)pid);
     char ready;
     return read(launch->socket, &ready, 1) == 1 || fail("the process for '%s' was killed", command[0]);
 }
@@ -179,9 +190,20 @@ struct command_end launch_reap(struct launch *launch)
     struct command_end end = {0};
     int status = 0;
     release_fd(&launch->socket);
+    void *time_ns = NULL;
+    if (launch->has_timekeeper)
+        pthread_join(launch->timekeeper, &time_ns);
+    end.time_ns = (intptr_t)time_ns;
     while (wait4(launch->pid, &status, 0, &end.usage) < 0 && errno == EINTR)
         continue;
     launch->pid = 0;
     end.exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     return end;
+}
+
+void launch_abandon(struct launch *launch)
+{
+    if (launch->has_timekeeper)
+        pthread_detach(launch->timekeeper);
+    launch->pid = 0;
 }

@@ -3,10 +3,14 @@
 
 #include "run/run.h"
 
+#include <pthread.h>
+
 struct launch {
     pid_t pid;  /* 0 before the fork and once it is reaped */
     int socket; /* to the waiting child; -1 after its release */
     const char *name;
+    pthread_t timekeeper; /* notes the moment of the exit, however busy the main thread is */
+    bool has_timekeeper;
 };
 
 /* The file that a shell would run for this name. Fails with ERROR_COMMAND_NOT_FOUND or _NOT_RUNNABLE. */
@@ -23,3 +27,5 @@ bool launch_has_exited(const struct launch *launch);
 void launch_reap_orphans(const struct launch *launch);
 /* Waits for its end. A child that was never released exits without running the command. */
 struct command_end launch_reap(struct launch *launch);
+/* Leaves it running. */
+void launch_abandon(struct launch *launch);

@@ -99,8 +99,12 @@ static bool end_interval(struct run *run, int64_t now, bool last, const struct c
     const struct run_plan *plan = run->plan;
     while (run->interval_end_ns <= now)
         run->interval_end_ns += run->interval_ns;
-    return collectors_end_interval(&run->collectors, last, end) &&
-           recording_end_interval(run->recording, now) &&
+    if (!collectors_end_interval(&run->collectors, last, end))
+        return false;
+    /* The exit may have been noticed late. Any other target has been measured up to now. */
+    bool ends_at_exit = end && end->time_ns && plan->target.kind == TARGET_COMMAND;
+    return (ends_at_exit ? recording_end_earlier(run->recording, MIN(end->time_ns, now))
+                         : recording_end_interval(run->recording, now)) &&
            (!plan->on_interval || plan->on_interval(run->recording, plan->data));
 }
 
@@ -117,7 +121,7 @@ static bool end_last_interval(struct run *run, int64_t now)
         run->outcome->exit_status = 128 + run->outcome->signal;
         recording_add_note(run->recording, "The command, pid %d, had not ended, and was left running.",
                            run->launch.pid);
-        run->launch.pid = 0;
+        launch_abandon(&run->launch);
     }
     recording_set_text(run->recording, "run.ended_by", run->ended_by ? run->ended_by : "exit");
     return end_interval(run, now, true, exited ? &end : NULL);

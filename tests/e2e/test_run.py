@@ -1,13 +1,16 @@
 """Starting and ending a run: exit statuses, signals, streams, limits, and what the command can see."""
 
+import fcntl
 import os
 import pty
 import signal
 import subprocess
+import time
 
 import pytest
 
 from harness import wait_until
+from harness.processes import session_members
 from harness.stat import PYTHON, notes, wait_until_measuring
 
 
@@ -219,3 +222,25 @@ def test_numbers_keep_their_point_in_a_locale_with_decimal_commas(memgazer):
     assert (
         "decimal mark is a point" in memgazer.run("stat", "-d", "0,25", "true", env=german, status=2).stderr
     )
+
+
+def test_the_run_ends_at_the_exit_however_late_that_is_noticed(memgazer):
+    """A full pipe holds memgazer up in its first interval, until well after the exit."""
+    ours, theirs = os.pipe()
+    os.write(theirs, bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
+    arguments = ["stat", "-I", "10ms", "--format", "json", "--save", "memgazer.gaze"]
+    began_ns = time.monotonic_ns()
+    with (
+        open(ours, "rb") as output,
+        memgazer.start(*arguments, "--", "sh", "-c", "sleep 0.2; : >done", stdout=theirs) as process,
+    ):
+        os.close(theirs)
+        wait_until((memgazer.folder / "done").exists, "the command's last step")
+        wait_until(lambda: len(session_members(process.pid)) == 1, "its exit")
+        exited_ns = time.monotonic_ns()
+        time.sleep(1)
+        output.read()
+        process.finish()
+    report = memgazer.json("report")
+    assert 2e8 < report["run"]["duration_ns"] < exited_ns - began_ns + 5e8
+    assert all(row["end_ns"] <= report["run"]["duration_ns"] for row in report["tables"]["processes"])
