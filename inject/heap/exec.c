@@ -58,40 +58,30 @@ static char *const *apply_repair(const struct repair *repair, char **entries)
         repair.bytes ? apply_repair(&repair, alloca(repair.bytes)) : (environment);                          \
     })
 
-static typeof(execve) *next_execve, *next_execvpe;
-static typeof(execv) *next_execv, *next_execvp;
-
-/* A child of vfork or of a threaded process must not enter the loader. */
-__attribute__((constructor)) static void look_up(void)
+__attribute__((constructor)) static void find_shim(void)
 {
-    next_execve = NEXT(execve);
-    next_execvpe = NEXT(execvpe);
-    next_execv = NEXT(execv);
-    next_execvp = NEXT(execvp);
     shim = process_shim_path();
 }
 
 EXPORTED int execve(const char *path, char *const *arguments, char *const *environment)
 {
-    return (next_execve ? next_execve : NEXT(execve))(path, arguments, REPAIRED(environment));
+    return NEXT(execve)(path, arguments, REPAIRED(environment));
 }
 
 EXPORTED int execvpe(const char *name, char *const *arguments, char *const *environment)
 {
-    return (next_execvpe ? next_execvpe : NEXT(execvpe))(name, arguments, REPAIRED(environment));
+    return NEXT(execvpe)(name, arguments, REPAIRED(environment));
 }
 
 /* These two go to their namesakes if they can, which another preloaded library may stand in front of. */
 EXPORTED int execv(const char *path, char *const *arguments)
 {
-    return next_execv && !plan_repair(environ).bytes ? next_execv(path, arguments)
-                                                     : execve(path, arguments, environ);
+    return !plan_repair(environ).bytes ? NEXT(execv)(path, arguments) : execve(path, arguments, environ);
 }
 
 EXPORTED int execvp(const char *name, char *const *arguments)
 {
-    return next_execvp && !plan_repair(environ).bytes ? next_execvp(name, arguments)
-                                                      : execvpe(name, arguments, environ);
+    return !plan_repair(environ).bytes ? NEXT(execvp)(name, arguments) : execvpe(name, arguments, environ);
 }
 
 EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,

@@ -11,8 +11,8 @@ typedef void *operator_function(uintptr_t first, uintptr_t second, uintptr_t thi
 
 struct next_operator {
     const char *name;
-    operator_function
-        *function; /* NULL in a C program, whose plug-ins have their C++ library to themselves */
+    /* NULL in a C program, whose plug-ins have their C++ library to themselves. */
+    operator_function *function;
     bool is_allocators, is_known;
 };
 
@@ -26,6 +26,16 @@ static inline const struct next_operator *find(struct next_operator *next)
         __atomic_store_n(&next->is_known, true, __ATOMIC_RELEASE);
     }
     return next;
+}
+
+__attribute__((constructor)) static void find_all(void)
+{
+    bool has_cxx = process_find_next("_Znwm");
+    EACH_LISTED(struct next_operator, next, next_operators) {
+        if (has_cxx)
+            find(next);
+        next->is_known = true;
+    }
 }
 
 /* The caller's own library runs its new-handler, and throws. */
@@ -80,7 +90,8 @@ static inline void release(struct next_operator *next, void *block, uintptr_t se
     }
 
 #define NEW_FORMS(symbol, quiet, is_aligned)                                                                 \
-    static struct next_operator next##symbol = {#symbol}, next##quiet = {#quiet};                            \
+    static struct next_operator next##symbol LISTED_IN(next_operators) = {#symbol};                          \
+    static struct next_operator next##quiet LISTED_IN(next_operators) = {#quiet};                            \
     NEW_FORM(symbol, quiet, is_aligned)                                                                      \
     NEW_FORM(quiet, quiet, is_aligned)
 
@@ -88,7 +99,7 @@ static inline void release(struct next_operator *next, void *block, uintptr_t se
     EXPORTED void symbol(void *block, uintptr_t second, uintptr_t third);                                    \
     EXPORTED void symbol(void *block, uintptr_t second, uintptr_t third)                                     \
     {                                                                                                        \
-        static struct next_operator next = {#symbol};                                                        \
+        static struct next_operator next LISTED_IN(next_operators) = {#symbol};                              \
         release(&next, block, second, third);                                                                \
     }
 

@@ -28,8 +28,8 @@ void *process_find_next(const char *name)
     bool was_busy = thread.is_busy;
     thread.is_busy = true;
     void *function = dlsym(RTLD_NEXT, name);
-    if (!function)
-        dlerror(); /* or the program would get it */
+    if (!function && dlerror()) /* or the program would get it */
+        dlerror();              /* this frees it */
     thread.is_busy = was_busy;
     return function;
 }
@@ -128,11 +128,14 @@ __attribute__((constructor)) static void introduce_process(void)
 {
     if (tracker_enter())
         tracker_leave();
+    EACH_LISTED(struct next_function, next, next_functions)
+        next->function = process_find_next(next->name);
 }
 
 EXPORTED int dlclose(void *handle)
 {
-    int result = NEXT(dlclose)(handle);
+    typeof(dlclose) *next = NEXT(dlclose);
+    int result = next ? next(handle) : -1;
     stack_forget_code();
     return result;
 }

@@ -26,10 +26,24 @@ void process_stop(void);
 
 /* The next library's function of that name, or NULL. */
 void *process_find_next(const char *name);
+
+/* A look-up takes the loader's lock, which a child of vfork must not, and frees the text of dlerror, which
+ * the program may be using. So each kind is listed in a section, and all are found before main. */
+#define LISTED_IN(list) __attribute__((section(#list), used, aligned(sizeof(void *))))
+#define EACH_LISTED(type, each, list)                                                                        \
+    extern type each##_first[] __asm__("__start_" #list) __attribute__((visibility("hidden"))),              \
+        each##_end[] __asm__("__stop_" #list) __attribute__((visibility("hidden")));                         \
+    for (typeof(type) *each = each##_first; each < each##_end; each++)
+
+struct next_function {
+    const char *name;
+    void *function;
+};
+
 #define NEXT(name)                                                                                           \
     ({                                                                                                       \
-        static typeof(name) *next_;                                                                          \
-        next_ ? next_ : (next_ = (typeof(name) *)process_find_next(#name));                                  \
+        static struct next_function next_ LISTED_IN(next_functions) = {#name};                               \
+        (typeof(name) *)(next_.function ? next_.function : (next_.function = process_find_next(#name)));     \
     })
 
 /* Whether the code is in the library that has malloc, and that is not the C library. */

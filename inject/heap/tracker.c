@@ -37,15 +37,16 @@ bool tracker_join(void)
     if (__atomic_load_n(&process->state, __ATOMIC_RELAXED) == PROCESS_UNTRACKED)
         return false;
     int cause = errno;
-    bool is_tracked = process_start();
-    if (is_tracked) {
+    /* Another thread may stop the process meanwhile. An epoch of 0 would match a forked child's. */
+    uint64_t epoch = process_start() ? __atomic_load_n(&process->epoch, __ATOMIC_RELAXED) : 0;
+    if (epoch) {
         int tid = syscall(SYS_gettid);
         struct heap_slot *slot = process_is_exact ? NULL : claim_slot(tid);
-        thread = (struct thread){process->epoch, true, slot ? slot : &slots()[HEAP_SHARED_SLOT],
+        thread = (struct thread){epoch, true, slot ? slot : &slots()[HEAP_SHARED_SLOT],
                                  .stratum_bytes = slot != NULL, .random = clock_now_ns() ^ tid};
     }
     errno = cause;
-    return is_tracked && thread.epoch;
+    return epoch != 0;
 }
 
 /* SplitMix64. */

@@ -40,6 +40,12 @@ def test_descriptors_limits_and_signals_are_as_without_it(memgazer, mode):
     assert memgazer.run("heap", *mode, "--", "sh", "-c", script).stdout == alone
 
 
+@pytest.mark.parametrize("env", [{}, {"LD_PRELOAD": "libstdc++.so.6"}], ids=["c", "c++"])
+def test_the_loaders_error_is_kept_for_the_program(memgazer, mode, env):
+    result = memgazer.run("heap", *mode, "--", memgazer.program("heap_hazards"), "dlerror", env=env)
+    assert result.stdout.startswith("no-such-library.so: cannot open")
+
+
 @pytest.mark.parametrize(("case", "number"), [("crash", signal.SIGSEGV), ("killed", signal.SIGKILL)])
 def test_a_sudden_end_gives_the_report_up_to_then(memgazer, mode, case, number):
     report = hazard(memgazer, mode, case, status=128 + number)

@@ -2,6 +2,7 @@
  * bytes in `after`. Before main, `early` allocates 12,345 bytes. */
 #include "arguments.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -150,6 +151,19 @@ static void with_realigned_stack(void)
     sink = NULL;
 }
 
+/* Each function is called for the first time while the loader has an error to tell. */
+static void fail_to_load(void)
+{
+    void *(*cxx_new)(size_t) = dlsym(RTLD_DEFAULT, "_Znwm");
+    sink = dlopen("no-such-library.so", RTLD_NOW);
+    sink = strdup(program_invocation_name);
+    sink = aligned_alloc(64, 64);
+    sink = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sink = cxx_new ? cxx_new(8) : NULL;
+    const char *error = dlerror();
+    puts(error ? error : "no error");
+}
+
 static void scribble(void)
 {
     after();
@@ -173,7 +187,7 @@ int main(int argc, char **argv)
     } cases[] = {{"plain", after},        {"fork", fork_among_threads},  {"close", close_everything},
                  {"crash", crash},        {"killed", be_killed},         {"outlive", outlive},
                  {"handler", in_handler}, {"coroutine", on_small_stack}, {"realigned", with_realigned_stack},
-                 {"scribble", scribble}};
+                 {"scribble", scribble},  {"dlerror", fail_to_load}};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (!strcmp(argv[1], cases[i].name)) {
             cases[i].run();
