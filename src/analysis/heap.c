@@ -8,22 +8,25 @@
 
 static const char SPACE[] = "heap";
 
-static const struct leak_wording LEAK_WORDING = {SPACE, "heap_leaks", "heap-leak",
-                                                 "find the path on which these blocks are not freed, often "
-                                                 "an early return. If they are a cache or a queue, give "
-                                                 "it a limit."};
+static const char LEAK_ADVICE[] =
+    "find the path on which these blocks are not freed, often an early return. If they are a cache or a "
+    "queue, give it a limit. A structure that is built until the program ends looks the same.";
+static const struct leak_wording LEAK_WORDING = {SPACE,       "heap_leaks",       "heap-leak",
+                                                 LEAK_ADVICE, heap_describe_site, .is_wary = true};
 
 static void add_totals(struct analysis *analysis, const struct table *processes, bool is_sampled)
 {
     static const struct {
         struct column column;
-        const char *from;
+        const char *from, *of_several;
     } TOTALS[] = {
         {{"heap_allocations", "allocations", UNIT_COUNT, RANK_ALWAYS}, "allocations"},
         {{"heap_frees", "frees", UNIT_COUNT, RANK_ALWAYS, .beside = "heap_allocations"}, "frees"},
         {{"heap_allocated_bytes", "allocated", UNIT_BYTES, RANK_ALWAYS}, "allocated_bytes"},
-        {{"heap_peak_bytes", "peak heap", UNIT_BYTES, RANK_ALWAYS}},
-        {{"heap_live_bytes", "live at the end", UNIT_BYTES, RANK_ALWAYS}, "live_bytes"},
+        {{"heap_peak_bytes", "peak heap", UNIT_BYTES, RANK_ALWAYS}, NULL, "of the largest process"},
+        {{"heap_live_bytes", "live at the end", UNIT_BYTES, RANK_ALWAYS},
+         "live_bytes",
+         "summed over the processes, each at its own end"},
     };
     struct report *report = analysis->report;
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++) {
@@ -35,8 +38,8 @@ static void add_totals(struct analysis *analysis, const struct table *processes,
             cell = cell_integer((int64_t)fmin(table_sum(processes, TOTALS[i].from), 0x1p62));
         else
             cell = table_get(processes, 0, "peak_bytes");
-        if (!TOTALS[i].from && table_row_count(processes) > 1)
-            source.note = "of the largest process";
+        if (table_row_count(processes) > 1)
+            source.note = TOTALS[i].of_several;
         table_add_field(report->totals, TOTALS[i].column, cell);
         report_set_source(report, TOTALS[i].column.name, source);
     }

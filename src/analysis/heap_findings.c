@@ -3,12 +3,32 @@
 #include "base/array.h"
 #include "base/text.h"
 
+#include <string.h>
+
 enum { FINDINGS_OF_A_KIND = 3 };
 
 /* At some 20 ns a pair, a million a second is where malloc and free begin to show. */
 static const double CHURN_BLOCKS = 1e5, CHURN_SHARE = 0.9, CHURN_PER_CPU_NS = 1e-3;
 /* Growing by an eighth, as Python's lists do, carries 8 bytes for each one gained. */
 static const double REGROWTHS = 500, CARRIED_PER_GROWN = 32, CARRIED_BYTES = 16 * MIB;
+
+static bool is_wrapper(const struct frame *frame)
+{
+    return frame->function && strcasestr(frame->function, "alloc");
+}
+
+char *heap_describe_site(const struct frame *stack)
+{
+    const struct frame *blamed = stack_blame(stack), *user = blamed;
+    char *text = frame_describe(blamed);
+    while (is_wrapper(user) && user->caller)
+        user = user->caller;
+    if (user != blamed && !frame_is_runtime(user)) {
+        AUTO_FREE char *name = frame_describe(user);
+        text_append(&text, ", for %s,", name);
+    }
+    return text;
+}
 
 static char *find_churn(const struct site_sum *sum, double cpu_ns)
 {
@@ -63,7 +83,7 @@ void add_heap_findings(struct analysis *analysis, const struct site_sum *sums)
                 sum->stack && told < FINDINGS_OF_A_KIND ? RULES[rule].find(sum, cpu_ns) : NULL;
             if (!evidence)
                 continue;
-            AUTO_FREE char *place = frame_describe(stack_blame(sum->stack));
+            AUTO_FREE char *place = heap_describe_site(sum->stack);
             AUTO_FREE char *text = xasprintf("%s %s", place, evidence);
             report_add_finding(analysis->report, RULES[rule].id, SEVERITY_INFO, text, RULES[rule].advice)
                 ->stack = sum->stack;

@@ -56,9 +56,8 @@ static const char SITES[] =
     "    total(allocated_bytes), live_bytes, total(regrowths), total(grown_bytes), total(carried_bytes), "
     "    total(moved_bytes), max(interval_id), site_id "
     "  FROM ledger_counts WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY site_id) c "
-    "JOIN (SELECT site_id, max(longest_life_ns) AS longest FROM ledger_counts WHERE interval_id BETWEEN ?1 "
-    "AND ?2 "
-    "  GROUP BY site_id) USING (site_id) "
+    "JOIN (SELECT site_id, max(longest_life_ns) AS longest FROM ledger_counts "
+    "  WHERE interval_id BETWEEN ?1 AND ?2 GROUP BY site_id) USING (site_id) "
     "JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = ledger_id WHERE space GLOB ?3";
 
 static void add_to_sum(struct site_sum *sum, struct query *row)
@@ -107,7 +106,7 @@ struct site_sum *ledger_sum_sites(struct analysis *analysis, const char *space)
                                  keep_word(analysis->report, &words, query_text(query, 2)),
                                  (int)query_integer(query, 3)};
         struct sum_key key = {first.stack, first.kind, first.name};
-        if (hmgeti(places, key) < 0) {
+        if (!sums || hmgeti(places, key) < 0) {
             hmput(places, key, arrlen(sums));
             arrput(sums, first);
         }
@@ -221,8 +220,8 @@ struct table *ledger_add_query(struct analysis *analysis, struct table model, co
 
 /* A leak stands if it was one in the ledger's last interval of the period. */
 static const char LEAKS[] =
-    "SELECT k.live_bytes, grown_bytes, span_ns, round(bytes_per_second), probability, pid, name, stack_id, "
-    "is_new "
+    "SELECT k.live_bytes, grown_bytes, span_ns, round(bytes_per_second), probability, pid, name, "
+    "  stack_id, is_new "
     "FROM ledger_leaks k JOIN ledger_sites s ON s.id = site_id JOIN ledgers l ON l.id = s.ledger_id "
     "WHERE k.interval_id BETWEEN ?1 AND ?2 AND space GLOB ?3 AND k.interval_id = ("
     "  SELECT max(interval_id) FROM ledger_totals t WHERE t.ledger_id = l.id AND interval_id <= ?2) "
@@ -231,14 +230,18 @@ static const char LEAKS[] =
 static void add_leak_finding(struct analysis *analysis, const struct leak_wording *wording, struct query *row,
                              const struct frame *stack)
 {
-    AUTO_FREE char *place = stack ? frame_describe(stack_blame(stack)) : xstrdup("a site with no stack");
-    AUTO_FREE char *text =
-        xasprintf("%s leaks %s a second in %s (pid %lld): its live bytes have risen steadily for %s, to %s. "
-                  "The chance that "
-                  "they go on rising is %.0f%%.",
-                  place, format_quantity(query_real(row, 3), UNIT_BYTES).text, query_text(row, 6),
-                  (long long)query_integer(row, 5), format_quantity(query_real(row, 2), UNIT_NS).text,
-                  format_quantity(query_real(row, 0), UNIT_BYTES).text, floor(query_real(row, 4) * 100));
+    AUTO_FREE char *place = !stack              ? xstrdup("a site with no stack")
+                            : wording->describe ? wording->describe(stack)
+                                                : frame_describe(stack_blame(stack));
+    bool is_early = wording->is_wary && analysis->report->is_interval;
+    AUTO_FREE char *text = xasprintf(
+        "%s %s %s a second in %s (pid %lld): %sits live bytes have risen steadily for %s, to %s.", place,
+        is_early ? "may be leaking" : "leaks", format_quantity(query_real(row, 3), UNIT_BYTES).text,
+        query_text(row, 6), (long long)query_integer(row, 5), is_early ? "so far " : "",
+        format_quantity(query_real(row, 2), UNIT_NS).text,
+        format_quantity(query_real(row, 0), UNIT_BYTES).text);
+    if (!is_early)
+        text_append(&text, " The chance that they go on rising is %.0f%%.", floor(query_real(row, 4) * 100));
     report_add_finding(analysis->report, wording->finding, SEVERITY_WARNING, text, wording->advice)->stack =
         stack;
 }
@@ -278,73 +281,25 @@ void ledger_add_lifetimes(struct analysis *analysis, const char *space, const ch
     struct table *table = analysis_add_query(
         analysis, (struct table){name, "Lifetimes", .charts = charts, .hidden_in_text = true}, columns,
         COUNT_OF(columns),
-        "SELECT low_ns, CAST(round(total(count)) AS INTEGER) FROM ledger_lifetimes JOIN ledgers l ON l.id = "
-        "ledger_id "
-        "WHERE interval_id BETWEEN ?1 AND ?2 AND space GLOB ?3 GROUP BY 1",
+        "SELECT low_ns, CAST(round(total(count)) AS INTEGER) FROM ledger_lifetimes "
+        "JOIN ledgers l ON l.id = ledger_id WHERE interval_id BETWEEN ?1 AND ?2 AND space GLOB ?3 GROUP BY 1",
         space);
     table->whole_in_text = true;
 }
 
-#define IN_PERIOD(what)                                                                                      \
-    "(SELECT " what " FROM ledger_totals WHERE ledger_id = l.id AND interval_id BETWEEN ?1 AND ?2)"
-
 static const char PROCESSES[] =
-    "WITH period AS (SELECT min(start_ns) AS from_ns, max(end_ns) AS to_ns FROM intervals WHERE id "
-    "BETWEEN ?1 AND ?2), "
-    "alive AS (SELECT ledgers.*, coalesce((SELECT live_bytes FROM ledger_totals WHERE ledger_id = id AND "
-    "interval_id <= ?2 "
-    "    ORDER BY interval_id DESC LIMIT 1), 0) AS live FROM ledgers, period WHERE space GLOB ?3 "
-    "  AND (?1 = 1 AND ?2 = (SELECT max(id) FROM intervals) OR start_ns <= to_ns) AND coalesce(end_ns, "
-    "to_ns) >= from_ns) "
-    "SELECT pid, name, device, " IN_PERIOD("coalesce(sum(allocations), 0)") ", " IN_PERIOD(
-        "coalesce(sum("
-        "allocated_"
-        "bytes), 0)") ", " IN_PERIOD("coalesce(sum(frees), 0)") ", " IN_PERIOD("coalesce(sum(unknown_frees), "
-                                                                               "0)") ", " IN_PERIOD("coal"
-                                                                                                    "esce"
-                                                                                                    "(max"
-                                                                                                    "(hig"
-                                                                                                    "h_"
-                                                                                                    "byte"
-                                                                                                    "s), "
-                                                                                                    "l."
-                                                                                                    "live"
-                                                                                                    ")") ", "
-                                                                                                         "  "
-                                                                                                         "iif"
-                                                                                                         "(?"
-                                                                                                         "1 "
-                                                                                                         "= "
-                                                                                                         "1, "
-                                                                                                         "pea"
-                                                                                                         "k_"
-                                                                                                         "ns,"
-                                                                                                         " NU"
-                                                                                                         "LL)"
-                                                                                                         ", "
-                                                                                                         "liv"
-                                                                                                         "e, "
-                                                                                                         "all"
-                                                                                                         "oca"
-                                                                                                         "tor"
-                                                                                                         ", "
-                                                                                                         "sta"
-                                                                                                         "rt_"
-                                                                                                         "ns,"
-                                                                                                         " en"
-                                                                                                         "d_"
-                                                                                                         "ns "
-                                                                                                         "FRO"
-                                                                                                         "M "
-                                                                                                         "ali"
-                                                                                                         "ve "
-                                                                                                         "l "
-                                                                                                         "ORD"
-                                                                                                         "ER "
-                                                                                                         "BY "
-                                                                                                         "8 "
-                                                                                                         "DES"
-                                                                                                         "C";
+    "WITH period AS ("
+    "  SELECT min(start_ns) AS from_ns, max(end_ns) AS to_ns FROM intervals WHERE id BETWEEN ?1 AND ?2), "
+    "alive AS ("
+    "  SELECT ledgers.*, coalesce((SELECT live_bytes FROM ledger_totals "
+    "    WHERE ledger_id = id AND interval_id <= ?2 ORDER BY interval_id DESC LIMIT 1), 0) AS live "
+    "  FROM ledgers, period WHERE space GLOB ?3 AND coalesce(end_ns, to_ns) >= from_ns "
+    "  AND (?1 = 1 AND ?2 = (SELECT max(id) FROM intervals) OR start_ns <= to_ns)) "
+    "SELECT pid, name, device, coalesce(sum(allocations), 0), coalesce(sum(allocated_bytes), 0), "
+    "  coalesce(sum(frees), 0), coalesce(sum(unknown_frees), 0), coalesce(max(high_bytes), live), "
+    "  iif(?1 = 1, peak_ns, NULL), live, allocator, start_ns, end_ns "
+    "FROM alive l LEFT JOIN ledger_totals ON ledger_id = l.id AND interval_id BETWEEN ?1 AND ?2 "
+    "GROUP BY l.id ORDER BY 8 DESC, l.id";
 
 struct table *ledger_add_processes(struct analysis *analysis, const char *space, const char *name,
                                    const char *title)

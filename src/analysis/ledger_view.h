@@ -35,6 +35,8 @@ void ledger_add_top(struct analysis *analysis, const struct table *sites, struct
 
 struct leak_wording {
     const char *space, *table, *finding, *advice; /* constants */
+    char *(*describe)(const struct frame *stack); /* NULL names the blamed frame */
+    bool is_wary;                                 /* an interval's finding says that it may not stand */
 };
 
 /* A table and findings. An interval's findings are only the leaks that are new in it. */

@@ -91,6 +91,7 @@ static void change_site(struct ledger *ledger, struct ledger_site *site, int64_t
     site->peaks_seen = ledger->peaks;
     site->live_bytes += bytes;
     site->live_blocks += blocks;
+    site->freed_bytes -= MIN(bytes, 0);
     site->floor_bytes = MIN(site->floor_bytes, site->live_bytes);
 }
 
@@ -254,4 +255,9 @@ bool ledger_find_leak(const struct ledger *ledger, const struct ledger_site *sit
 {
     return site->floors && !may_be_replacing(ledger, site) &&
            leak_find(site->floors, ledger->windows, ledger->window_ns, site->live_bytes, leak);
+}
+
+bool ledger_site_mostly_keeps(const struct ledger_site *site)
+{
+    return site->live_bytes > site->freed_bytes;
 }

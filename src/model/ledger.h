@@ -33,7 +33,7 @@ struct ledger_site {
     int64_t row, stored_peak_bytes, stored_live_bytes; /* its reader's */
     bool has_leaked;                                   /* likewise */
     /* The ledger's own. */
-    int64_t bytes_at_peak, floor_bytes;
+    int64_t bytes_at_peak, floor_bytes, freed_bytes;
     uint64_t peaks_seen;
     int64_t *floors; /* NULL while all were 0 */
 };
@@ -99,3 +99,5 @@ void ledger_advance(struct ledger *ledger, int64_t time_ns);
 
 int64_t ledger_bytes_at_peak(const struct ledger *ledger, const struct ledger_site *site);
 bool ledger_find_leak(const struct ledger *ledger, const struct ledger_site *site, struct leak *leak);
+/* Whether it has kept more than it has freed, as one does that builds a structure. */
+bool ledger_site_mostly_keeps(const struct ledger_site *site);

@@ -91,7 +91,10 @@ def test_new_is_counted_and_still_throws(memgazer, allocator):
 
 @pytest.mark.needs_tool("g++")
 def test_a_cxx_plugin_of_a_c_program_works_and_is_named_after_dlclose(memgazer):
-    script = "import ctypes, _ctypes; it = ctypes.CDLL('./new'); s = it.run(1); _ctypes.dlclose(it._handle); exit(s)"
+    script = (
+        "import ctypes, _ctypes; it = ctypes.CDLL('./new'); "
+        "status = it.run(1); _ctypes.dlclose(it._handle); exit(status)"
+    )
     compile_new(memgazer, "-shared", "-fPIC")
     assert_every_form_counts_at_its_line(memgazer.json("heap", "--exact", "--", PYTHON, "-c", script))
 
@@ -148,13 +151,25 @@ def test_one_lost_buffer_in_ten_is_told_at_its_line_while_the_server_runs(memgaz
     [leak] = result.json["tables"]["heap_leaks"]
     assert leak["bytes_per_second"] == pytest.approx(1000 * 4096, rel=0.15)
     assert leak["probability"] > 0.95
-    assert len(re.findall(r"heap-leak: read_request \(heap_habits.c:\d+\) leaks", result.stderr)) == 1
+    [alert] = result.stderr.splitlines()
+    assert re.search(r"heap-leak: read_request \(heap_habits.c:\d+\) may be leaking .* so far", alert)
+
+
+def test_a_site_that_frees_nothing_is_told_only_at_the_end_of_a_short_run(memgazer):
+    command = [memgazer.program("heap_habits"), "lose", 2500]
+    *earlier, last = memgazer.run("heap", "-I", "200ms", "--format", "json", "--", *command).json_lines
+    assert not any(line["findings"] for line in earlier)
+    [finding] = last["findings"]
+    assert re.match(r"xmalloc \(heap_habits.c:\d+\), for lose_a_copy \(", finding["text"])
 
 
 def test_memory_that_is_only_held_is_no_leak(memgazer):
     twins = "for habit in cache sawtooth load build double; do $0 $habit & done; wait"
-    report = memgazer.json("heap", "--", "sh", "-c", twins, memgazer.program("heap_habits"))
-    assert report["findings"] == []
+    result = memgazer.run(
+        "heap", "--format", "json", "--", "sh", "-c", twins, memgazer.program("heap_habits")
+    )
+    report = result.json
+    assert (report["findings"], result.stderr) == ([], "")
     assert report["tables"]["heap_left"][0]["live_bytes"] > 50 * MIB  # what `load` loaded
 
 

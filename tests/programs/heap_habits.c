@@ -39,6 +39,20 @@ static void lose_one_in_ten(long number, char *request)
         free(request);
 }
 
+static void *xmalloc(size_t bytes)
+{
+    void *block = malloc(bytes);
+    if (!block)
+        abort();
+    return block;
+}
+
+static void lose_a_copy(long number, char *request)
+{
+    sink = memcpy(xmalloc(BUFFER_BYTES / 8), request, BUFFER_BYTES / 8);
+    free(request);
+}
+
 static void cache_one_in_ten(long number, char *request)
 {
     static char *cache[CACHE_ENTRIES];
@@ -111,11 +125,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*finish)(long number, char *request);
-    } servers[] = {{"leak", lose_one_in_ten},
-                   {"cache", cache_one_in_ten},
-                   {"sawtooth", flush_in_batches},
-                   {"load", load_then_serve},
-                   {"build", keep_until_the_end}};
+    } servers[] = {{"leak", lose_one_in_ten},      {"lose", lose_a_copy},     {"cache", cache_one_in_ten},
+                   {"sawtooth", flush_in_batches}, {"load", load_then_serve}, {"build", keep_until_the_end}};
     const char *habit = argc > 1 ? argv[1] : "";
     duration_ms = argc > 2 ? count_argument(argv[2]) : duration_ms;
     for (size_t i = 0; i < sizeof servers / sizeof *servers; i++)

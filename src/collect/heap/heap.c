@@ -1,18 +1,23 @@
 #include "collect/heap/heap.h"
 
+#include "base/clock.h"
+
 #include <sys/param.h>
 #include <unistd.h>
 
 static const char *const KIND_NAMES[] = {"malloc", "mmap"};
 /* No address space is larger, so a damaged record cannot overflow a sum at once. */
 static const uint64_t BYTES_MAX = UINT64_C(1) << 48;
+/* Programs build tables and trees for seconds, and then free them or go on to use them. */
+static const int64_t BUILDING_NS = 30 * NS_PER_S;
 
 void heap_open(struct heap *heap, const struct collect_context *context, int pid, const char *name,
                const char *allocator, int64_t start_ns)
 {
     *heap = (struct heap){.pid = pid, .last_call_ns = start_ns, .level_bytes = UNKNOWN};
-    account_open(&heap->account, context->recording, context->zero_ns,
-                 &(struct account_title){"heap", KIND_NAMES, UNKNOWN, pid, name, allocator, start_ns});
+    account_open(
+        &heap->account, context->recording, context->zero_ns,
+        &(struct account_title){"heap", KIND_NAMES, UNKNOWN, pid, name, allocator, start_ns, BUILDING_NS});
 }
 
 void heap_describe(struct recording *recording, const char *engine, bool is_exact)

@@ -11,7 +11,8 @@
 void account_open(struct ledger_account *account, struct recording *recording, int64_t zero_ns,
                   const struct account_title *title)
 {
-    *account = (struct ledger_account){.recording = recording, .zero_ns = zero_ns, .kinds = title->kinds};
+    *account = (struct ledger_account){
+        .recording = recording, .zero_ns = zero_ns, .patience_ns = title->patience_ns, .kinds = title->kinds};
     ledger_init(&account->ledger, title->start_ns);
     account->row = EXECUTE(
         recording,
@@ -88,11 +89,13 @@ static void judge_leaks(struct ledger_account *account, row_id interval)
         if (!ledger_find_leak(ledger, site, &leak))
             continue;
         account->has_leaks = true;
+        bool is_new =
+            !site->has_leaked && (leak.span_ns >= account->patience_ns || !ledger_site_mostly_keeps(site));
         EXECUTE(account->recording, "INSERT INTO ledger_leaks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                AS_INTEGER(interval), AS_INTEGER(site->row), AS_INTEGER(!site->has_leaked),
-                AS_REAL(leak.probability), AS_REAL(leak.bytes_per_second), AS_INTEGER(leak.grown_bytes),
-                AS_INTEGER(leak.span_ns), AS_INTEGER(site->live_bytes));
-        site->has_leaked = true;
+                AS_INTEGER(interval), AS_INTEGER(site->row), AS_INTEGER(is_new), AS_REAL(leak.probability),
+                AS_REAL(leak.bytes_per_second), AS_INTEGER(leak.grown_bytes), AS_INTEGER(leak.span_ns),
+                AS_INTEGER(site->live_bytes));
+        site->has_leaked |= is_new;
     }
 }
 
@@ -113,6 +116,7 @@ void account_write(struct ledger_account *account, int64_t now_ns)
 
 void account_end(struct ledger_account *account, int64_t end_ns)
 {
+    account->patience_ns = 0; /* there is nothing more to wait for */
     account_write(account, end_ns ? end_ns : clock_now_ns());
     if (end_ns)
         EXECUTE(account->recording, "UPDATE ledgers SET end_ns = ? WHERE id = ?",

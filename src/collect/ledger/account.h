@@ -11,13 +11,14 @@ struct account_title {
     int pid;
     const char *name, *allocator; /* the second may be NULL */
     int64_t start_ns;
+    int64_t patience_ns; /* how long a site that mostly keeps its blocks may grow before that is news */
 };
 
 struct ledger_account {
     struct ledger ledger; /* a site_key's stack is a row of the stacks, or 0 */
     struct recording *recording;
     row_id row;
-    int64_t zero_ns;
+    int64_t zero_ns, patience_ns;
     const char *const *kinds;
     struct ledger_totals written;
     int64_t written_bytes;
