@@ -22,6 +22,7 @@ if cmocka.found()
     'peaks',
     'perf_access',
     'process',
+    'reader',
     'smaps',
     'space',
     'statistics',

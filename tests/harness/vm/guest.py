@@ -30,8 +30,13 @@ class Guest:
         self._qemu = None
         initramfs.write(config, self._initramfs)
 
-    def run(self, script: str, status: int | None = 0, timeout: float = TIMEOUT_S) -> Result:
-        """Runs one step as root with `sh -e`, in an empty folder, and then kills what it left running."""
+    def run(
+        self, script: str, status: int | None = 0, timeout: float = TIMEOUT_S, kills: bool = False
+    ) -> Result:
+        """Runs one step as root with `sh -e`, in an empty folder, and then kills what it left running.
+
+        `kills` says whether the out-of-memory killer is to act.
+        """
         text = "\n".join([STEP_FUNCTIONS, self.config.prelude, script, ""])
         try:
             if not self._qemu:
@@ -46,7 +51,8 @@ class Guest:
             files = {
                 entry.name: archive.extractfile(entry).read().decode(errors="replace") for entry in archive
             }
-        assert not re.search(r"BUG:|Oops|Out of memory", files["kernel"]), files["kernel"]
+        assert not re.search(r"BUG:|Oops", files["kernel"]), files["kernel"]
+        assert ("Out of memory" in files["kernel"]) == kills, files["kernel"]
         return Result(script, int(files["status"]), files["stdout"], files["stderr"]).expect(status)
 
     def close(self) -> None:
