@@ -124,3 +124,15 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     errno = cause;
     return 1;
 }
+
+static bool take_first(void)
+{
+    return true;
+}
+
+/* For `memgazer doctor`. 0 if there is none. */
+__attribute__((visibility("default"))) uint32_t memgazer_cupti_version(void);
+uint32_t memgazer_cupti_version(void)
+{
+    return cupti_try_each(take_first) ? cupti.version : 0;
+}

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "collect/collector.h"
+#include "collect/gpu/protocol.h"
 #include "collect/heap/preload.h"
 #include "collect/inherit/rig.h"
 #include "collect/inherit/slots.h"
@@ -11,7 +12,10 @@
 #include "collect/simulate/wrapper.h"
 #include "collect/uprobes/links.h"
 #include "system/event_table.h"
+#include "system/install.h"
+#include "system/nvml.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -96,16 +100,56 @@ static void check_heap_preload(struct examination *exam)
     release_strings(&plan.environment);
 }
 
-static void check_heap_uprobes(struct examination *exam)
+static void try_uprobes(struct examination *exam, const struct collector *client, const char *gives)
 {
-    static const struct collector *const types[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &UPROBES_COLLECTOR,
-                                                    &HEAP_UPROBES_COLLECTOR};
+    const struct collector *const types[] = {&TASKS_COLLECTOR, &MAPS_COLLECTOR, &UPROBES_COLLECTOR, client};
     bool works = try_collectors(types, COUNT_OF(types));
     if (works && links_find_style() == LINKS_UNFILTERED)
         conclude(exam, CHECK_LIMITED, "use Linux 6.10 or later",
                  "uprobes slow other processes beside the target");
     else
-        conclude_from_error(exam, works, "the heap of a running or static program");
+        conclude_from_error(exam, works, gives);
+}
+
+static void check_heap_uprobes(struct examination *exam)
+{
+    try_uprobes(exam, &HEAP_UPROBES_COLLECTOR, "the heap of a running or static program");
+}
+
+static void check_gpu_driver(struct examination *exam)
+{
+    AUTO_ARRAY struct nvml_device *devices = NULL;
+    if (nvml_open(&devices))
+        conclude(exam, CHECK_WORKS, NULL, "%td GPU%s, from NVML: %s", arrlen(devices),
+                 arrlen(devices) > 1 ? "s" : "", devices->name);
+    else
+        conclude(exam, CHECK_MISSING,
+                 "only `memgazer gpu` needs it. See that nvidia-smi works; a container needs `--gpus all`",
+                 "%s", error_message());
+}
+
+/* The library looks for CUPTI as it would in a program that brings none of its own. */
+static void check_gpu_cupti(struct examination *exam)
+{
+    AUTO_FREE char *path = install_find("inject/cuda/" GPU_LIBRARY_FILE);
+    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    uint32_t (*find_cupti)(void) = library ? dlsym(library, "memgazer_cupti_version") : NULL;
+    uint32_t version = find_cupti ? find_cupti() : 0;
+    if (!find_cupti)
+        conclude(exam, CHECK_MISSING, "install memgazer again",
+                 "memgazer's CUDA library cannot be loaded: %s", path ? dlerror() : error_message());
+    else if (!version)
+        conclude(exam, CHECK_MISSING,
+                 "install the CUDA toolkit or `pip install nvidia-cuda-cupti`, and name the file in "
+                 "MEMGAZER_CUPTI",
+                 "no libcupti.so for a program that does not bring its own");
+    else
+        conclude(exam, CHECK_WORKS, NULL, "CUPTI %u: a launched CUDA program, with device times", version);
+}
+
+static void check_gpu_uprobes(struct examination *exam)
+{
+    try_uprobes(exam, &GPU_UPROBES_COLLECTOR, "the CUDA calls of a running program");
 }
 
 static void try_perf_event(struct examination *exam, bool with_kernel, const char *gives)
@@ -222,6 +266,9 @@ static const struct {
     {"faults", check_faults},
     {"heap_preload", check_heap_preload},
     {"heap_uprobes", check_heap_uprobes},
+    {"gpu_driver", check_gpu_driver},
+    {"gpu_cupti", check_gpu_cupti},
+    {"gpu_uprobes", check_gpu_uprobes},
     {"perf_events", check_perf_events},
     {"kernel_events", check_kernel_events},
     {"perf_records", check_perf_records},

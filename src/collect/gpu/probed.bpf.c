@@ -378,7 +378,7 @@ static __always_inline void read_pointees(struct cuda_call *call)
 {
     __u64 words = call->cookie.detail_words;
     barrier_var(words);
-    if (words && words <= CUDA_DETAIL_WORDS)
+    if (call->cookie.detail && words <= CUDA_DETAIL_WORDS)
         bpf_probe_read_user(call->detail, words * sizeof(__u64),
                             (void *)cuda_argument(call, call->cookie.detail));
     for (int i = 0; i < 2 && i < call->cookie.results; i++)

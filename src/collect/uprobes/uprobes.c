@@ -24,7 +24,8 @@
 /* A new process runs unprobed until the next poll. */
 static const int64_t POLL_NS = 2 * NS_PER_MS;
 /* Each process that has probes on a file makes them a little slower for the others. */
-enum { PROBED_AHEAD_MAX = 8 };
+enum { PROBED_AHEAD_MAX = 16 };
+static const int64_t SHORT_LIFE_NS = 20 * NS_PER_MS;
 
 struct attachment {
     const struct file_points *points;
@@ -37,7 +38,8 @@ struct probed_process {
     uint64_t key;
     int pid;
     struct attachment *attachments; /* array */
-    bool is_go, saw_all, was_late;
+    int64_t ahead_ns;               /* from when it is worth probing libraries that it has not loaded */
+    bool is_go, saw_all, was_late, is_probed_ahead;
 };
 
 struct uprobes {
@@ -53,7 +55,7 @@ struct uprobes {
     struct probed_process everyone;   /* it has all attachments if they are not per process */
     bool is_per_process;
     char **launch_files, **libraries; /* arrays */
-    int probed_ahead;                 /* how many processes have had the second probed */
+    int probed_ahead;                 /* how many live processes have the second probed */
     struct closer *closer;
     int64_t late_processes, longest_delay_ns;
     int failures, successes, first_errno;
@@ -244,13 +246,13 @@ static void probe_paths(struct uprobes *uprobes, struct probed_process *process,
     probe_files(uprobes, process, modules, 0);
 }
 
-/* Single probes take too long to remove for a process that may never need them. */
-static bool is_worth_probing_ahead(struct uprobes *uprobes, const struct task_record *record)
+static void probe_ahead(struct uprobes *uprobes, struct probed_process *process)
 {
-    if (!uprobes->is_per_process || record->pid == uprobes->context->child)
-        return !uprobes->probed_ahead++ || uprobes->is_per_process;
-    return uprobes->style != LINKS_SINGLE && record->event != TASK_BORN &&
-           uprobes->probed_ahead++ < PROBED_AHEAD_MAX;
+    process->is_probed_ahead = true;
+    uprobes->probed_ahead++;
+    bool saw_all = process->saw_all; /* nothing can have been missed in a file that it does not have */
+    probe_paths(uprobes, process, uprobes->libraries);
+    process->saw_all = saw_all;
 }
 
 static void add_process(struct uprobes *uprobes, const struct task_record *record)
@@ -263,8 +265,9 @@ static void add_process(struct uprobes *uprobes, const struct task_record *recor
         probe_paths(uprobes, process, uprobes->launch_files);
     else
         probe_space(uprobes, process, record->event == TASK_SEEN ? 0 : (int64_t)record->time_ns);
-    if (uprobes->libraries && is_worth_probing_ahead(uprobes, record))
-        probe_paths(uprobes, process, uprobes->libraries);
+    process->ahead_ns = record->event == TASK_BORN ? (int64_t)record->time_ns + SHORT_LIFE_NS : 0;
+    if (record->pid == uprobes->context->child || (!uprobes->is_per_process && !uprobes->probed_ahead))
+        probe_ahead(uprobes, process);
 }
 
 static void take_task(void *self, const void *data, size_t size)
@@ -282,6 +285,7 @@ static void take_task(void *self, const void *data, size_t size)
             detach(uprobes, process);
     } else if (process && record->event == TASK_EXIT && !record->live_threads) {
         detach(uprobes, process);
+        uprobes->probed_ahead -= process->is_probed_ahead;
         bpf_map_delete_elem(bpf_map__fd(uprobes->object->maps.uprobes_processes), &record->process);
         hmdel(uprobes->processes, record->process);
     }
@@ -335,6 +339,17 @@ static bool configure(void *self)
     return true;
 }
 
+/* Single probes take too long to remove for a process that may never need them. */
+static void probe_some_ahead(struct uprobes *uprobes)
+{
+    if (!uprobes->libraries || !uprobes->is_per_process || uprobes->style == LINKS_SINGLE)
+        return;
+    int64_t now_ns = clock_now_ns();
+    for (ptrdiff_t i = 0; i < hmlen(uprobes->processes) && uprobes->probed_ahead < PROBED_AHEAD_MAX; i++)
+        if (!uprobes->processes[i].is_probed_ahead && uprobes->processes[i].ahead_ns <= now_ns)
+            probe_ahead(uprobes, &uprobes->processes[i]);
+}
+
 static bool fail_to_attach(int cause)
 {
     return fail("cannot attach uprobes: %s%s", strerror(cause), remedy_for(cause));
@@ -363,6 +378,7 @@ static bool start(void *self)
 
 static bool poll_sooner(void *self)
 {
+    probe_some_ahead(self);
     struct collect_context *context = ((struct uprobes *)self)->context;
     context->poll_ns = MIN(context->poll_ns, POLL_NS);
     return true;

@@ -44,7 +44,7 @@ struct uprobe_client {
     void (*choose)(void *data, struct module *file, struct uprobe_function *found, int count);
     void *data;
     /* The name of a library that programs load later, or NULL. Where the loader finds it, it is probed
-     * beforehand: in a launched command, and in the first few processes that are not born in the target. */
+     * beforehand: in a launched command, and in a few other processes at a time. */
     const char *library;
     /* How long it takes from a fork or a file's mapping to any call that matters: probes are not late till
      * then. */
