@@ -8,19 +8,25 @@ enum {
     PIECE_ACCESSES = 1024, /* a kernel's most at a time: its passes then work in the real first-level cache */
     GROUP = 8,             /* 32-bit values in one AVX2 vector, or two of NEON */
     VECTOR_MAX_WAYS = 64,
+    HINTS = 16384,
 };
 
-/* A unit is the 32-bit number of a line or a page. A set is a row of tags, most recently used first, padded
- * to whole groups. A tag is its unit's complement, so that 0 is an empty way. */
+/* The clock is set back once it has passed this. A piece takes two ticks for an access at most. */
+#define CLOCK_LIMIT (UINT32_MAX - 2 * PIECE_ACCESSES - 1)
+
+/* A unit is the 32-bit number of a line or a page. A set is a row of tags, padded to whole groups.
+ *
+ * An outer level often misses. Its rows are in order, most recently used first, and a tag is its unit's
+ * complement, so that 0 is an empty way.
+ *
+ * A first level nearly always hits, so a hit moves nothing and only notes the time. A tag is its unit. */
 struct level {
     uint32_t *rows; /* NULL if the level is absent */
+    uint32_t *used; /* first levels: for each way, the clock at its last use. Padding has UINT32_MAX. */
     uint32_t sets;
     uint64_t set_reciprocal; /* 2^64 / sets, rounded up */
     unsigned ways;
     unsigned shift; /* from L1D lines to its own units */
-    /* First levels only: the line last used among units with the same low bits. These bits are part of the
-     * set's number, so its unit is at the front of its row, and using it again changes nothing. */
-    uint32_t *recent, recent_mask;
     void *allocation;
 };
 
@@ -33,6 +39,9 @@ struct hierarchy {
     bool prefetch;
     struct prefetcher prefetcher;
     run_piece *run;
+    uint32_t clock;
+    /* By a unit's low bits: where in the first level's rows to look first. A wrong hint costs only time. */
+    uint16_t line_hints[HINTS], page_hints[HINTS];
 };
 
 static inline unsigned row_length(unsigned ways)

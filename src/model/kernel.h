@@ -1,11 +1,10 @@
 /* The passes that take a piece of a trace through the hierarchy. Each kernel_*.c compiles them for its
- * instruction set: it defines KERNEL_TARGET and its own list_lines, keep_different and row_touch (see
- * steps.h), and then includes this file. tests/unit/hierarchy_test.c holds the plain twin.
+ * instruction set: it defines KERNEL_TARGET and its own form of each step in steps.h, and then includes this
+ * file. tests/unit/hierarchy_test.c holds the plain twin.
  *
- * The piece becomes a list of lines, and each pass shortens the list: first by the uses that cannot change a
- * set, then by each level's hits. A pass only marks entries, and keep_different then drops them. That is
- * because a load may have to wait for the addresses of all stores before it, so a store whose address
- * depends on a look-up would put the look-ups in single file. */
+ * The piece becomes a list of lines. One pass takes it through L1D and the first TLB, and branches on their
+ * rare misses. Each outer level then shortens the list of misses by its hits. Those are too irregular to
+ * branch on, so its pass only marks them, and keep_different then drops them. */
 #pragma once
 
 #include "model/steps.h"
@@ -35,55 +34,99 @@ KERNEL_INLINE unsigned count_loads(struct access_batch piece)
 }
 
 /* How many loads have an entry in the list. */
-KERNEL_INLINE unsigned count_listed_loads(const struct list *list, const uint8_t *kinds)
+KERNEL_INLINE unsigned count_listed_loads(const struct list *list)
 {
     unsigned loads = 0;
-    uint32_t previous = NO_ACCESS;
+    uint32_t latest = NO_LOAD;
     for (size_t i = 0; i < list->count; i++) {
-        bool is_access = list->accesses[i] != NO_ACCESS;
-        uint32_t access = is_access ? list->accesses[i] : previous;
-        uint8_t kind = kinds[access == NO_ACCESS ? 0 : access];
-        loads += is_access & ((access != previous) | (kind >= ACCESS_EXTRA_LOAD)) & (kind < ACCESS_STORE);
-        previous = access;
+        loads += list->loads[i] > latest;
+        latest = list->loads[i] > latest ? list->loads[i] : latest;
     }
     return loads;
 }
 
-KERNEL_INLINE void drop_repeats(struct list *list)
+/* Both lines of a single load get the same number. */
+KERNEL_INLINE uint32_t load_number(const struct uses *uses, size_t i)
 {
-    uint32_t *before = (uint32_t *)((char *)list + offsetof(struct list, lines)) - 1;
-    *before = list->count ? ~list->lines[0] : 0;
-    keep_different(list, list, before, 0);
+    uint8_t kind = uses->kinds[i];
+    return (i + 1 - (kind == SECOND_LINE)) & -(kind < ACCESS_STORE);
 }
 
-KERNEL_INLINE uint32_t replace_recent(uint32_t *recent, uint32_t mask, unsigned shift, uint32_t line)
+KERNEL_INLINE uint32_t set_of(struct level level, uint32_t unit)
 {
-    uint32_t *place = &recent[line >> shift & mask], earlier = *place;
-    *place = line;
-    return earlier;
+    if (!(level.sets & (level.sets - 1)))
+        return unit & (level.sets - 1);
+    /* The remainder of unit / sets is its fraction times the sets. */
+    return (unsigned __int128)(level.set_reciprocal * unit) * level.sets >> 64;
 }
 
-/* Copies the list, less each use of the unit that was last used in its set. `shift` is the level's. */
-KERNEL_INLINE void drop_most_recent(const struct level *level, unsigned shift, struct list *to,
-                                    const struct list *from)
+/* Notes the time of each use from `i` on, for as long as the hints lead to both its line and its page.
+ * Returns where it stopped. Most of the model's time is spent here, and a function of its own keeps all in
+ * registers. */
+KERNEL_FUNCTION size_t note_hits(struct hierarchy *hierarchy, const struct uses *uses, size_t i)
 {
-    uint32_t earlier[2 * PIECE_ACCESSES + GROUP], *recent = level->recent, mask = level->recent_mask;
-    size_t i = 0, count = from->count;
-    /* A group is loaded before the table is touched. Relaxed atomics keep the compiler from vectorising
-     * that, which would cost more than it saves. */
-    for (; i + GROUP <= count; i += GROUP) {
-        uint32_t lines[GROUP];
-#pragma GCC unroll 8
-        for (int lane = 0; lane < GROUP; lane++)
-            lines[lane] = __atomic_load_n(&from->lines[i + lane], __ATOMIC_RELAXED);
-#pragma GCC unroll 8
-        for (int lane = 0; lane < GROUP; lane++)
-            __atomic_store_n(&earlier[i + lane], replace_recent(recent, mask, shift, lines[lane]),
-                             __ATOMIC_RELAXED);
+    const struct level cache = hierarchy->levels[LEVEL_L1D], tlb = hierarchy->levels[LEVEL_DTLB];
+    size_t count = uses->count;
+    uint32_t clock = hierarchy->clock + i;
+    for (; i < count; i++, clock++) {
+        uint32_t line = uses->lines[i], page = line >> tlb.shift;
+        size_t line_place = hierarchy->line_hints[line % HINTS],
+               page_place = hierarchy->page_hints[page % HINTS];
+        if (cache.rows[line_place] != line || tlb.rows[page_place] != page)
+            break;
+        cache.used[line_place] = tlb.used[page_place] = clock;
     }
-    for (; i < count; i++)
-        earlier[i] = replace_recent(recent, mask, shift, from->lines[i]);
-    keep_different(to, from, earlier, shift);
+    return i;
+}
+
+/* Takes use `i` through a first level. On a miss its unit replaces the oldest, and it joins `misses`. */
+KERNEL_INLINE void use_first_level(const struct level *level, unsigned ways, uint16_t *hints,
+                                   const struct uses *uses, size_t i, uint32_t clock, struct list *misses)
+{
+    uint32_t line = uses->lines[i], unit = line >> level->shift;
+    size_t place = hints[unit % HINTS];
+    if (level->rows[place] != unit) {
+        size_t start = set_of(*level, unit) * row_length(ways);
+        unsigned way = row_find(level->rows + start, ways, unit);
+        if (way >= ways) {
+            way = row_least(level->used + start, ways);
+            level->rows[start + way] = unit;
+            append(misses, line, load_number(uses, i));
+        }
+        hints[unit % HINTS] = place = start + way;
+    }
+    level->used[place] = clock;
+}
+
+/* What the first levels leave to the outer ones. */
+struct first_misses {
+    struct list cache, tlb;
+};
+
+KERNEL_INLINE void pass_first_levels(struct hierarchy *hierarchy, unsigned cache_ways, unsigned tlb_ways,
+                                     const struct uses *uses, struct first_misses *misses)
+{
+    const struct level *cache = &hierarchy->levels[LEVEL_L1D], *tlb = &hierarchy->levels[LEVEL_DTLB];
+    for (size_t i = 0; (i = note_hits(hierarchy, uses, i)) < uses->count; i++) {
+        uint32_t clock = hierarchy->clock + i;
+        use_first_level(cache, cache_ways, hierarchy->line_hints, uses, i, clock, &misses->cache);
+        use_first_level(tlb, tlb_ways, hierarchy->page_hints, uses, i, clock, &misses->tlb);
+    }
+    hierarchy->clock += uses->count;
+}
+
+/* The usual numbers of ways get code of their own. */
+KERNEL_FUNCTION void run_first_levels(struct hierarchy *hierarchy, const struct uses *uses,
+                                      struct first_misses *misses)
+{
+    unsigned cache_ways = hierarchy->levels[LEVEL_L1D].ways, tlb_ways = hierarchy->levels[LEVEL_DTLB].ways;
+    misses->cache.count = misses->tlb.count = 0;
+    if (cache_ways == 8 && tlb_ways == 4)
+        pass_first_levels(hierarchy, 8, 4, uses, misses);
+    else if (cache_ways == 12 && tlb_ways == 4)
+        pass_first_levels(hierarchy, 12, 4, uses, misses);
+    else
+        pass_first_levels(hierarchy, cache_ways, tlb_ways, uses, misses);
 }
 
 /* Finds where each entry's row starts, as an index into the level's rows. */
@@ -92,11 +135,8 @@ KERNEL_INLINE void find_rows(struct level level, unsigned ways, const struct lis
 {
     size_t count = list->count;
     if (level.sets & (level.sets - 1)) {
-        /* The remainder of unit / sets is its fraction times the sets. */
-        for (size_t i = 0; i < count; i++) {
-            uint64_t fraction = level.set_reciprocal * (list->lines[i] >> level.shift);
-            starts[i] = (uint32_t)((unsigned __int128)fraction * level.sets >> 64) * row_length(ways);
-        }
+        for (size_t i = 0; i < count; i++)
+            starts[i] = set_of(level, list->lines[i] >> level.shift) * row_length(ways);
     } else {
         for (size_t i = 0; i < count; i += GROUP) {
             uint32_t __attribute__((vector_size(GROUP * sizeof(uint32_t)))) group;
@@ -137,9 +177,7 @@ KERNEL_INLINE void mark_hits(struct level level, unsigned ways, const struct lis
 KERNEL_FUNCTION void drop_hits(const struct level *level, struct list *list)
 {
     uint32_t marks[LIST_CAPACITY + GROUP];
-    if (level->ways == 4)
-        mark_hits(*level, 4, list, marks);
-    else if (level->ways == 8)
+    if (level->ways == 8)
         mark_hits(*level, 8, list, marks);
     else if (level->ways == 12)
         mark_hits(*level, 12, list, marks);
@@ -147,52 +185,57 @@ KERNEL_FUNCTION void drop_hits(const struct level *level, struct list *list)
         mark_hits(*level, 16, list, marks);
     else
         mark_hits(*level, level->ways, list, marks);
-    keep_different(list, list, marks, 0);
+    keep_different(list, marks);
 }
 
 /* Copies the first level's misses, each followed by what it makes the prefetcher fetch. */
 KERNEL_INLINE void add_prefetches(struct hierarchy *hierarchy, const struct list *misses, struct list *all)
 {
-    all->count = 0;
+    size_t count = 0;
     for (size_t i = 0; i < misses->count; i++) {
-        append(all, misses->lines[i], misses->accesses[i]);
+        all->lines[count] = misses->lines[i];
+        all->loads[count++] = misses->loads[i];
         struct prefetch_run run =
             prefetcher_observe(&hierarchy->prefetcher, misses->lines[i], hierarchy->line_shift);
-        for (int line = 0; line < run.count; line++)
-            append(all, run.first + line * run.step, NO_ACCESS);
+        /* Writing the longest run costs less than a branch on its length. */
+#pragma GCC unroll 4
+        for (uint32_t line = 0; line < PREFETCH_MAX_LINES; line++) {
+            all->lines[count + line] = (uint32_t)run.first + line * (uint32_t)run.step;
+            all->loads[count + line] = NO_LOAD;
+        }
+        count += run.count;
     }
+    all->count = count;
 }
 
 /* Leaves the level's misses in the list, and counts them. */
 KERNEL_INLINE void run_level(struct hierarchy *hierarchy, enum level_id id, struct list *list,
-                             const uint8_t *kinds, struct load_counts *counts)
+                             struct load_counts *counts)
 {
     if (hierarchy->levels[id].rows && list->count)
         drop_hits(&hierarchy->levels[id], list);
-    counts->misses[id] += count_listed_loads(list, kinds);
+    counts->misses[id] += count_listed_loads(list);
 }
 
 KERNEL_INLINE void run_passes(struct hierarchy *hierarchy, struct access_batch piece,
                               struct load_counts *counts)
 {
-    struct list lines, misses, other;
+    struct uses uses;
+    struct first_misses misses;
+    struct list with_prefetches;
     counts->loads += count_loads(piece);
-    lines.count = 0;
-    list_lines(&lines, piece, hierarchy->line_shift);
-    drop_repeats(&lines);
+    uses.count = 0;
+    list_uses(&uses, piece, hierarchy->line_shift);
+    run_first_levels(hierarchy, &uses, &misses);
+    counts->misses[LEVEL_L1D] += count_listed_loads(&misses.cache);
+    counts->misses[LEVEL_DTLB] += count_listed_loads(&misses.tlb);
 
-    drop_most_recent(&hierarchy->levels[LEVEL_L1D], 0, &misses, &lines);
-    run_level(hierarchy, LEVEL_L1D, &misses, piece.kinds, counts);
     if (hierarchy->prefetch)
-        add_prefetches(hierarchy, &misses, &other);
-    struct list *outer = hierarchy->prefetch ? &other : &misses;
-    run_level(hierarchy, LEVEL_L2, outer, piece.kinds, counts);
-
-    /* The last level's rows are far away in the real memory. The TLB's passes run while they arrive. */
+        add_prefetches(hierarchy, &misses.cache, &with_prefetches);
+    struct list *outer = hierarchy->prefetch ? &with_prefetches : &misses.cache;
+    run_level(hierarchy, LEVEL_L2, outer, counts);
+    /* The last level's rows are far away in the real memory. The TLB's pass runs while they arrive. */
     fetch_rows(&hierarchy->levels[LEVEL_LLC], outer);
-    const struct level *tlb = &hierarchy->levels[LEVEL_DTLB];
-    drop_most_recent(tlb, tlb->shift, &lines, &lines);
-    run_level(hierarchy, LEVEL_DTLB, &lines, piece.kinds, counts);
-    run_level(hierarchy, LEVEL_STLB, &lines, piece.kinds, counts);
-    run_level(hierarchy, LEVEL_LLC, outer, piece.kinds, counts);
+    run_level(hierarchy, LEVEL_STLB, &misses.tlb, counts);
+    run_level(hierarchy, LEVEL_LLC, outer, counts);
 }

@@ -1,13 +1,15 @@
-/* The kernel for arm64: one compare and one shift for each four ways, and no branch on where the tag was
- * found. */
+/* The kernel for arm64. An outer level takes one compare and one shift for each four ways, and no branch on
+ * where the tag was found. */
 #include "model/steps.h"
 
 #ifdef __aarch64__
 #include <arm_neon.h>
 
 #define KERNEL_TARGET
-#define list_lines(list, piece, line_shift) list_lines_plain(list, piece, 0, line_shift)
+#define list_uses(uses, piece, line_shift) list_uses_plain(uses, piece, 0, line_shift)
 #define keep_different keep_different_plain
+#define row_find row_find_plain
+#define row_least row_least_plain
 
 KERNEL_INLINE uint32x4_t way_numbers(unsigned first)
 {

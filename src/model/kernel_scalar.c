@@ -1,7 +1,9 @@
 /* The kernel for any CPU. */
 #define KERNEL_TARGET
-#define list_lines(list, piece, line_shift) list_lines_plain(list, piece, 0, line_shift)
+#define list_uses(uses, piece, line_shift) list_uses_plain(uses, piece, 0, line_shift)
 #define keep_different keep_different_plain
+#define row_find row_find_plain
+#define row_least row_least_plain
 #define row_touch row_touch_plain
 #include "model/kernel.h"
 

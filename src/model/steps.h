@@ -1,4 +1,4 @@
-/* The three steps that a kernel may vectorise, in plain C. */
+/* The steps that a kernel may vectorise, in plain C. */
 #pragma once
 
 #include "model/hierarchy_state.h"
@@ -10,59 +10,85 @@
 enum {
     /* Each access may span two lines, and each of them may set off the prefetcher. */
     LIST_CAPACITY = 2 * PIECE_ACCESSES * (1 + PREFETCH_MAX_LINES),
-    NO_ACCESS = PIECE_ACCESSES,
+    NO_LOAD = 0,
+    SECOND_LINE = 1, /* in a use's kind, in place of the size */
     /* Valgrind places a program below 2^37, so that a line's number has 32 bits. What the program itself
      * maps higher up is folded down, and keeps its low 26 bits. */
     ADDRESS_BITS = 37,
     FOLDED_TO_BIT = 26,
 };
 
-/* Uses of L1D lines, in order. A vector may reach a group beyond either end. */
-struct list {
-    _Alignas(32) uint32_t margin[GROUP];
-    uint32_t lines[LIST_CAPACITY + GROUP];
-    uint32_t accesses[LIST_CAPACITY + GROUP]; /* each one's index in the piece, or NO_ACCESS for a prefetch */
+/* The L1D lines that a piece uses, in order. A vector may reach two groups beyond the end. */
+struct uses {
+    _Alignas(32) uint32_t lines[2 * PIECE_ACCESSES + 2 * GROUP];
+    uint8_t kinds[2 * PIECE_ACCESSES + 2 * GROUP];
     size_t count;
 };
 
-static inline void append(struct list *list, uint32_t line, uint32_t access)
+/* The lines that reach a level, in order. A vector may reach a group beyond the end. */
+struct list {
+    _Alignas(32) uint32_t lines[LIST_CAPACITY + GROUP];
+    uint32_t
+        loads[LIST_CAPACITY + GROUP]; /* a rising number for each load; NO_LOAD for a store or prefetch */
+    size_t count;
+};
+
+static inline void append(struct list *list, uint32_t line, uint32_t load)
 {
     list->lines[list->count] = line;
-    list->accesses[list->count++] = access;
+    list->loads[list->count++] = load;
 }
 
-/* Appends the line of each access from `start` on, and its second line if it has one. A kernel may also
- * repeat an entry. */
-static inline void list_lines_plain(struct list *list, struct access_batch piece, size_t start,
-                                    unsigned line_shift)
+/* Appends the line of each access from `start` on, and its second line if it has one. */
+static inline void list_uses_plain(struct uses *uses, struct access_batch piece, size_t start,
+                                   unsigned line_shift)
 {
+    size_t count = uses->count;
     for (size_t i = start; i < piece.count; i++) {
         uint64_t address = piece.addresses[i];
+        uint8_t kind = piece.kinds[i], extent = kind % ACCESS_MAX_BYTES;
         address ^= address >> ADDRESS_BITS << FOLDED_TO_BIT;
-        uint32_t first = address >> line_shift,
-                 last = (address + piece.kinds[i] % ACCESS_MAX_BYTES) >> line_shift;
-        append(list, first, i);
-        if (last != first)
-            append(list, last, i);
+        uint32_t first = address >> line_shift, last = (address + extent) >> line_shift;
+        uses->lines[count] = first;
+        uses->lines[count + 1] = last;
+        uses->kinds[count] = kind - extent;
+        uses->kinds[count + 1] = kind - extent + SECOND_LINE;
+        count += 1 + (last != first);
     }
+    uses->count = count;
 }
 
-/* Copies each entry whose line differs from the value at its place in `others`, above the low `shift` bits.
- * `to` may be `from`, and `others` may be its lines, from one before the first. */
-static inline void keep_different_plain(struct list *to, const struct list *from, const uint32_t *others,
-                                        unsigned shift)
+/* Keeps each entry whose line differs from its mark. */
+static inline void keep_different_plain(struct list *list, const uint32_t *marks)
 {
-    size_t kept = 0, count = from->count;
-    uint32_t other = count ? others[0] : 0;
+    size_t kept = 0, count = list->count;
     for (size_t i = 0; i < count; i++) {
-        uint32_t line = from->lines[i];
-        bool differs = (line ^ other) >> shift;
-        other = i + 1 < count ? others[i + 1] : 0;
-        to->lines[kept] = line;
-        to->accesses[kept] = from->accesses[i];
-        kept += differs;
+        uint32_t line = list->lines[i];
+        list->lines[kept] = line;
+        list->loads[kept] = list->loads[i];
+        kept += line != marks[i];
     }
-    to->count = kept;
+    list->count = kept;
+}
+
+/* The first way that holds `value`, or `ways` or more if none does. */
+static inline unsigned row_find_plain(const uint32_t *row, unsigned ways, uint32_t value)
+{
+    unsigned way = 0;
+    while (way < ways && row[way] != value)
+        way++;
+    return way;
+}
+
+/* The first way that holds the least value. */
+static inline unsigned row_least_plain(const uint32_t *row, unsigned ways)
+{
+    uint64_t least = UINT64_MAX;
+    for (unsigned way = 0; way < ways; way++) {
+        uint64_t value_and_way = (uint64_t)row[way] << 32 | way;
+        least = value_and_way < least ? value_and_way : least;
+    }
+    return (uint32_t)least;
 }
 
 /* Moves `tag` to the front of the row, where a new one pushes out the last. True if it was there. */

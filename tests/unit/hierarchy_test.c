@@ -1,4 +1,4 @@
-#include "model/hierarchy.h"
+#include "model/hierarchy_state.h"
 
 #include "unit.h"
 
@@ -83,6 +83,11 @@ static struct hierarchy_shape random_shape(void)
     struct hierarchy_shape shape = {{random_level(line), random_level(line * ANY_OF(1, 2)),
                                      random_level(line * ANY_OF(1, 2)), random_level(page),
                                      random_level(page)}};
+    if (random() % 3 == 0) { /* these have code of their own */
+        int ways = ANY_OF(8, 12);
+        shape.levels[LEVEL_L1D] = (struct level_shape){ways * ANY_OF(3, 64), ways, line};
+        shape.levels[LEVEL_DTLB] = (struct level_shape){64, 4, page};
+    }
     if (random() % 5 == 0)
         shape.levels[LEVEL_L2].entries = 0;
     return shape;
@@ -142,6 +147,20 @@ static void every_kernel_counts_as_a_plain_lru_does(void **state)
         assert_same_counts(run_in_random_batches(&shape, trace), expected);
         shape.kernel = KERNEL_SCALAR;
         assert_same_counts(run_in_random_batches(&shape, trace), expected);
+    }
+}
+
+static void counts_stay_right_when_the_clock_runs_out(void **state)
+{
+    for (unsigned seed = 1; seed <= 40; seed++) {
+        srandom(seed);
+        struct hierarchy_shape shape = random_shape();
+        struct access_batch trace = random_trace();
+        AUTO(hierarchy) hierarchy = hierarchy_new(&shape);
+        hierarchy->clock = CLOCK_LIMIT - random() % (TRACE_ACCESSES / 2);
+        struct load_counts counts = {0};
+        hierarchy_run(hierarchy, trace, &counts);
+        assert_same_counts(counts, plain_run(&shape, trace));
     }
 }
 
@@ -223,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kernel_counts_as_a_plain_lru_does),
+        cmocka_unit_test(counts_stay_right_when_the_clock_runs_out),
         cmocka_unit_test(prefetching_depends_on_no_kernel_and_leaves_l1d_and_the_tlb_alone),
         cmocka_unit_test(any_bytes_are_a_trace),
         cmocka_unit_test(a_prefetched_line_misses_only_the_first_level),
