@@ -2,6 +2,7 @@
 #include "instrument.h"
 
 #include "channel.h"
+#include "dead_writes.h"
 
 /* Translated code finds these in the thread's first shadow state, which it reaches in one instruction. */
 struct cursor {
@@ -30,7 +31,7 @@ struct block {
     Int shadow;  /* the offset of struct cursor */
     Addr origin; /* where to start again when the slot is full */
     IRConst *room_limit;
-    IRExpr *slot, *count, *addresses; /* as they were when `placed` was 0; NULL until needed */
+    IRExpr *slot, *count; /* as they were when `placed` was 0; the slot is NULL until needed */
     unsigned placed, total;
     IRConst *kinds;         /* the word that holds the latest access's kind */
     uint64_t uncommitted;   /* to be added to the progress */
@@ -90,7 +91,6 @@ static void load_count(struct block *block)
 {
     IRExpr *progress = get_cursor(block, offsetof(struct cursor, progress));
     block->count = assign(block, Ity_I64, IRExpr_Binop(Iop_And64, progress, constant(TRACE_COUNT_MASK)));
-    block->addresses = NULL;
     block->placed = 0;
 }
 
@@ -101,14 +101,22 @@ static void check_room(struct block *block)
     load_count(block);
     IRExpr *limit = constant(0);
     block->room_limit = limit->Iex.Const.con;
-    IRExpr *is_full = assign(block, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, limit, block->count));
+    /* Only a second operand can be an immediate. */
+    IRExpr *has_room = assign(block, Ity_I1, IRExpr_Binop(Iop_CmpLE64U, block->count, limit));
+    IRExpr *is_full = assign(block, Ity_I1, IRExpr_Unop(Iop_Not1, has_room));
     addStmtToIRSB(block->out,
                   IRStmt_Exit(is_full, Ijk_InvalICache, IRConst_U64(block->origin), block->out->offsIP));
 }
 
+/* The sum is made anew each time, even with no shift, because it then folds into the store's address. */
+static void store_in_slot(struct block *block, UChar count_shift, ULong offset, IRExpr *value)
+{
+    store(block, add(block, block->slot, shifted(block, block->count, count_shift)), offset, value);
+}
+
 static void write_entry(struct block *block, IRExpr *address)
 {
-    store(block, block->addresses, offsetof(struct trace_slot, addresses) + (block->placed - 1) * 8, address);
+    store_in_slot(block, 3, offsetof(struct trace_slot, addresses) + (block->placed - 1) * 8, address);
     block->run.statement = block->out->stmts_used - 1;
 }
 
@@ -121,15 +129,12 @@ static void set_kind(struct block *block, Int bytes, unsigned flags)
 
 static void place(struct block *block, IRExpr *address, Int bytes, unsigned direction)
 {
-    if (!block->addresses) {
+    if (!block->slot)
         block->slot = get_cursor(block, offsetof(struct cursor, slot));
-        block->addresses = add(block, block->slot, shifted(block, block->count, 3));
-    }
     if (block->placed % 8 == 0) {
         IRExpr *kinds = constant(0);
         block->kinds = kinds->Iex.Const.con;
-        store(block, add(block, block->slot, block->count),
-              offsetof(struct trace_slot, kinds) + block->placed, kinds);
+        store_in_slot(block, 0, offsetof(struct trace_slot, kinds) + block->placed, kinds);
     }
     block->placed++;
     block->total++;
@@ -312,6 +317,7 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
     block.places = LibVEX_Alloc(in->tyenv->types_used * sizeof *block.places);
     for (Int temporary = 0; temporary < in->tyenv->types_used; temporary++)
         block.places[temporary] = (struct place){temporary};
+    dead_writes_remove(in);
     Int i = 0;
     /* What comes before the first instruction is Valgrind's own check for changed code. */
     for (; i < in->stmts_used && in->stmts[i]->tag != Ist_IMark; i++)

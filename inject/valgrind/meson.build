@@ -30,7 +30,7 @@ endforeach
 
 executable(
   'memgazer-trace',
-  files('channel.c', 'exec.c', 'instrument.c', 'startup.c', 'tool.c'),
+  files('channel.c', 'dead_writes.c', 'exec.c', 'instrument.c', 'startup.c', 'tool.c'),
   include_directories: includes,
   dependencies: [valgrind.partial_dependency(compile_args: true, includes: true), valgrind_libraries,
                  cc.find_library('gcc')],

@@ -100,6 +100,11 @@ def test_a_handler_can_repair_a_fault_and_return(memgazer):
     assert assert_unchanged(memgazer, memgazer.program("odd_code"), "repair").status == 0
 
 
+@x86_only
+def test_the_flags_of_arithmetic_reach_the_next_block(memgazer):
+    assert assert_unchanged(memgazer, memgazer.program("odd_code"), "flags").status == 0
+
+
 def test_the_users_valgrind_settings_are_not_obeyed(memgazer):
     (memgazer.folder / ".valgrindrc").write_text("--no-such-option\n")
     settings = {

@@ -1,8 +1,9 @@
 /* odd_code KIND [ROUNDS]: code that is hard on a binary translator.
  *   repair  faults on each of 64 pages, in a handler that unprotects it and returns; prints a sum
- * deep    uses 40 MiB of stack
+ *   deep    uses 40 MiB of stack
  *   trap    runs an instruction that is meant to be undefined (x86-64)
  *   avx512  runs one AVX-512 instruction (x86-64)
+ *   flags   prints the flags that each kind of arithmetic leaves for the next block (x86-64)
  *   masked  each round loads three of a vector's eight lanes (x86-64) */
 #include "arguments.h"
 
@@ -49,6 +50,38 @@ static __attribute__((noinline)) void use_stack(void)
         frame[end - 1] = 1;
 }
 
+#ifdef __x86_64__
+/* The subtraction with borrow leaves a carry and an operand behind, which the instruction must not see. */
+#define PRINT_FLAGS_AFTER(instruction, a, b)                                                                 \
+    do {                                                                                                     \
+        unsigned long value = (a), flags;                                                                    \
+        __asm__ volatile("lea -128(%%rsp), %%rsp; mov $-1, %1; stc; sbb %1, %1; jmp 1f; 1: " instruction     \
+                         "; jmp 2f; 2: pushf; pop %1; lea 128(%%rsp), %%rsp"                                 \
+                         : "+&q"(value), "=&r"(flags)                                                        \
+                         : "q"(b)                                                                            \
+                         : "cc");                                                                            \
+        printf("%s %lx\n", instruction, flags &DEFINED_FLAGS);                                               \
+    } while (0)
+#define PRINT_FLAGS_IN_EACH_WIDTH(operation, a, b)                                                           \
+    PRINT_FLAGS_AFTER(operation " %b2, %b0", a, b);                                                          \
+    PRINT_FLAGS_AFTER(operation " %w2, %w0", a, b);                                                          \
+    PRINT_FLAGS_AFTER(operation " %k2, %k0", a, b);                                                          \
+    PRINT_FLAGS_AFTER(operation " %q2, %q0", a, b)
+
+static void print_flags(unsigned long a, unsigned long b)
+{
+    enum { DEFINED_FLAGS = 0x8c5 }; /* overflow, sign, zero, parity and carry */
+    PRINT_FLAGS_IN_EACH_WIDTH("add", a, b);
+    PRINT_FLAGS_IN_EACH_WIDTH("sub", a, b);
+    PRINT_FLAGS_IN_EACH_WIDTH("and", a, b);
+    PRINT_FLAGS_IN_EACH_WIDTH("xor %k1, %k1; adc", a, b);
+    PRINT_FLAGS_IN_EACH_WIDTH("xor %k1, %k1; sbb", a, b);
+    PRINT_FLAGS_AFTER("add $0, %0", a, b);
+    PRINT_FLAGS_AFTER("cmp $0, %0", a, b);
+    PRINT_FLAGS_AFTER("xor %k1, %k1; inc %b0", a, b);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     const char *kind = argc > 1 ? argv[1] : "";
@@ -61,6 +94,10 @@ int main(int argc, char **argv)
         __builtin_trap();
     } else if (!strcmp(kind, "avx512")) {
         __asm__ volatile("vpaddd %zmm0, %zmm0, %zmm0");
+    } else if (!strcmp(kind, "flags")) {
+        static const unsigned long values[] = {0, 1, 0x7f, 0x8000, 0x80000000, -1UL};
+        for (int i = 0; i < 36; i++)
+            print_flags(values[i / 6], values[i % 6]);
     } else if (!strcmp(kind, "masked") && argc == 3) {
         static const int mask[8] = {-1, 0, 0, -1, 0, 0, 0, -1};
         static int lanes[8];
@@ -69,6 +106,6 @@ int main(int argc, char **argv)
             __asm__ volatile("vpmaskmovd %0, %%ymm1, %%ymm0; vmovdqu %%ymm0, %0" : "+m"(lanes));
 #endif
     } else {
-        errx(2, "usage: odd_code repair|deep|trap|avx512|masked ROUNDS");
+        errx(2, "usage: odd_code repair|deep|trap|avx512|flags|masked ROUNDS");
     }
 }
