@@ -3,13 +3,15 @@
 import os
 import statistics
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench.cachegrind import cachegrind
-from bench.measure import MEMGAZER, Command, Context, Row, format_seconds, paired, wall_seconds
+from bench.measure import MEMGAZER, Command, Context, Row, built_program, format_seconds, paired, wall_seconds
 from bench.programs import PROGRAMS
 
 TARGET_SPEEDUP = 2.5
+SHARED_CORE_SLOWDOWN = 1.25  # two loops on one core take up to twice as long; on two cores, no longer
 
 
 def compare(context: Context, prefix: Command, where: str, target: float | None) -> Iterator[Row]:
@@ -40,8 +42,36 @@ def compare(context: Context, prefix: Command, where: str, target: float | None)
     )
 
 
+def loop_seconds(cpus: list[int]) -> float:
+    """The time of a busy loop, with one running on each of these CPUs."""
+    commands = [["taskset", "-c", str(cpu), str(built_program("wide_loop")), "200000000"] for cpu in cpus]
+    with ThreadPoolExecutor(len(cpus)) as pool:
+        return statistics.mean(pool.map(wall_seconds, commands))
+
+
+def core_sharing(when: str) -> Iterator[Row]:
+    """The simulator wants two cores. A virtual machine's topology need not be true, so this measures it."""
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        return
+    pairs = paired(partial(loop_seconds, cpus), partial(loop_seconds, cpus[:1]), 12)
+    if pairs.ratio.low > SHARED_CORE_SLOWDOWN:
+        verdict = "they share a core"
+    elif pairs.ratio.high < SHARED_CORE_SLOWDOWN:
+        verdict = "they have a core each"
+    else:
+        verdict = "unclear whether they share a core"
+    yield Row(
+        f"a busy loop on each of CPUs {cpus[0]} and {cpus[1]}, {when}",
+        f"one loop alone, {format_seconds(pairs.peer_median)}",
+        f"{pairs.ratio:.2f} times as long: {verdict}",
+    )
+
+
 def measure(context: Context) -> Iterator[Row]:
-    return compare(context, [], "", TARGET_SPEEDUP)
+    yield from core_sharing("before")
+    yield from compare(context, [], "", TARGET_SPEEDUP)
+    yield from core_sharing("after")
 
 
 def measure_one_core(context: Context) -> Iterator[Row]:
