@@ -24,12 +24,13 @@ union evidence {
             checked_count;
         double changed_count, timed_bytes, timed_ns, beside_copies_ns, lone_count, lone_ns, link_limit;
         double all_copies, all_small, launches, kernel_ns, is_pageable, is_pinned, is_by_calls;
+        double best_speed;
         /* Of allocations. */
         double frees, wasted_bytes, used_bytes, is_pool, pool_shrinks, most_bytes;
     };
-    double numbers[32];
+    double numbers[33];
 };
-enum { COPY_NUMBERS = 26, SHARED_NUMBERS = 4 };
+enum { COPY_NUMBERS = 27, SHARED_NUMBERS = 4 };
 
 static bool matters(const union evidence *site, double cost_ns)
 {
@@ -74,8 +75,10 @@ static char *find_slow(const union evidence *site, double *cost_ns)
 {
     double speed = site->timed_bytes / site->timed_ns * 1e9;
     if (!site->is_pinned || !(speed < 0.3 * site->link_limit) || site->timed_ns < LEAST_NS / 2 ||
-        site->small_count > site->count / 2 || site->beside_copies_ns > site->timed_ns / 2 ||
-        (site->is_by_calls && site->launches > 0))
+        site->small_count > site->count / 2 || site->beside_copies_ns > site->timed_ns / 2)
+        return NULL;
+    /* A call's time takes in waits for kernels and for a CPU, so even its fastest copy must be slow. */
+    if (site->is_by_calls && (site->launches > 0 || site->best_speed >= 0.3 * site->link_limit))
         return NULL;
     *cost_ns = site->timed_ns * (1 - speed / site->link_limit);
     return xasprintf("copies %s of pinned memory at %s, where the link can do %s", BYTES(site->bytes),
@@ -188,7 +191,7 @@ static const char COPY_SITES[] =
     "  total(timed_bytes), total(timed_ns), total(beside_copies_ns), total(lone_count), "
     "total(lone_ns), " GPU_LINK_LIMIT ", "
     "  copies, small, launches, ns, memory = 'pageable', memory = 'pinned', (SELECT value = 'uprobes' FROM "
-    "facts WHERE key = 'gpu.engine') "
+    "facts WHERE key = 'gpu.engine'), max(peak_bytes_per_second) "
     "FROM gpu_copies JOIN gpu_programs p ON p.id = program_id JOIN whole USING (program_id) LEFT JOIN "
     "kernels USING (program_id) "
     "WHERE " ACROSS_LINK " AND stack_id GROUP BY program_id, call_site(stack_id), direction, memory "

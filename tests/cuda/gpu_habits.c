@@ -2,9 +2,11 @@
 #include "device.h"
 
 #include <err.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { US = 1000, MS = 1000 * US, REQUESTS = 1000, REQUEST_NS = 2500 * US };
 
@@ -83,6 +85,24 @@ static void fetch_columns(void)
     };
     for (int round = 0; round < 64; round++)
         CHECK(cuMemcpy2D_v2(&copy)); /* at slow-copy */
+}
+
+static void stall(int signal_number)
+{
+    sleep_until(now_ns() + 20 * MS);
+}
+
+/* As on a busy host, the thread loses its CPU in some of its calls. */
+static void fetch_with_stalls(void)
+{
+    const size_t bytes = 16 * MIB;
+    CUdeviceptr results = on_device(bytes);
+    char *host = pinned(bytes);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = stall}, NULL);
+    for (int round = 0; round < 48; round++) {
+        ualarm(round % 8 ? 0 : 100, 0);
+        CHECK(cuMemcpyDtoH_v2(host, results, bytes));
+    }
 }
 
 static void fetch_volume(void)
@@ -245,7 +265,7 @@ static const struct test_case habits[] = {
     {"repeated-copy", send_table}, {"changed-copy", send_table}, {"barely-changed", send_table},
     {"small-copies", send_rows}, {"one-copy", send_rows},
     {"pageable-copy", send_batches}, {"pinned-copy", send_batches}, {"pageable-once", send_batches},
-    {"slow-copy", fetch_columns}, {"wide-copy", fetch_columns},
+    {"slow-copy", fetch_columns}, {"wide-copy", fetch_columns}, {"stalled-copy", fetch_with_stalls},
     {"large-copy", fetch_volume}, {"overlapped-copy", fetch_volume},
     {"sync-copy", fetch_results}, {"async-copy", fetch_results},
     {"churn", use_scratch}, {"reuse", use_scratch},

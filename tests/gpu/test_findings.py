@@ -116,3 +116,9 @@ def test_a_device_that_is_filling_is_a_warning_with_the_time_left(gpu):
 def test_warn_at_sets_how_full_is_full(gpu):
     assert gpu.habit("roomy").findings == []
     assert shortages(gpu.habit("roomy", flags=["--warn-at", "5"])) == [("info", False)]
+
+
+@pytest.mark.only("standin")
+def test_copies_that_wait_for_a_cpu_are_not_slow(gpu):
+    traced = gpu.habit("stalled-copy")
+    assert traced.transfers == {"d2h": [48, 48 * 16 * MIB]} and traced.findings == []
