@@ -27,6 +27,8 @@ X86_64 = Architecture("amd64", "x86_64", "ttyS0", ("-M", "q35", "-cpu", "Nehalem
 @dataclass(frozen=True)
 class Config:
     architecture: Architecture
+    # A later kernel than 6.1, without modules: the one in Debian's backports, or the file $GUEST_KERNEL.
+    later_kernel: bool = False
     cpus: int = 2
     memory_mib: int = 512
     # arm64 only: the PMU counts instructions, and each takes 1 ns of the guest's time. QEMU has one count

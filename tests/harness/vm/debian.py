@@ -42,7 +42,7 @@ def library_packages() -> list[str]:
     return re.findall(r"^(?:build|unit)\s+(?:pc:|/usr/include/)\S+\s+(\S+)", table, re.M)
 
 
-def download(architecture: Architecture, packages: list[str], folder: Path) -> list[Path]:
+def download(architecture: Architecture, packages: list[str], folder: Path, *options: str) -> list[Path]:
     """The packages with all that they depend on, and the current kernel alone."""
     for name in ("lists/partial", "archives/partial"):
         (folder / name).mkdir(parents=True)
@@ -54,6 +54,7 @@ def download(architecture: Architecture, packages: list[str], folder: Path) -> l
         f"-oDir::Cache={folder}",
         "-oDebug::NoLocking=1",
         "-oAcquire::Retries=3",
+        *options,
     ]
 
     def apt(tool, *arguments, **options):
@@ -97,6 +98,26 @@ def system_root(architecture: Architecture) -> Path:
 
 def kernel(architecture: Architecture) -> Path:
     (image,) = system_root(architecture).glob("boot/vmlinuz-6.1.*")
+    return image
+
+
+@functools.cache
+def later_kernel(architecture: Architecture) -> Path:
+    if chosen := os.environ.get("GUEST_KERNEL"):
+        return Path(chosen)
+    image = ROOT / ".cache/vm" / f"backports-{architecture.debian}.vmlinuz"
+    if image.exists():
+        return image
+    mirrors = run("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)").stdout
+    mirror = re.findall(r"^bookworm (\S+)", mirrors, re.M)[0]
+    image.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=image.parent) as name:
+        folder = Path(name)
+        (folder / "sources.list").write_text(f"deb {mirror} bookworm-backports main\n")
+        options = [f"-oDir::Etc::sourcelist={folder / 'sources.list'}", f"-oDir::Etc::sourceparts={os.devnull}"]
+        (package,) = download(architecture, [], folder, *options)
+        run("dpkg-deb", "--extract", package, folder / "files")
+        next(folder.glob("files/boot/vmlinuz-*")).rename(image)
     return image
 
 

@@ -1,0 +1,24 @@
+"""Each BPF program on a kernel between 6.1 and the newest: the verifier differs from release to release."""
+
+from harness.gpu import Traced, assert_same_counts
+from harness.heap import known_sites, under
+from harness.vm import X86_64, Config
+
+PRELUDE = "export LD_LIBRARY_PATH=/build/tests/cuda/standin PATH=$PATH:/build/tests/cuda MEMGAZER_DEBUG=1"
+GUESTS = [Config(X86_64, later_kernel=True, memory_mib=768, prelude=PRELUDE)]
+
+
+def test_faults_are_counted(guest):
+    report = guest.run("memgazer faults --pages --format json -- fault_rounds 1000 2").json
+    assert report["tables"]["fault_sites"][0]["count"] == 2000
+
+
+def test_the_heaps_uprobes_count(guest):
+    report = guest.run("memgazer heap --engine uprobes --format json -- heap_sites").json
+    assert report["totals"]["heap_allocations"] >= sum(count for count, _ in known_sites(0).values())
+    assert under(report, "every_function", "allocations") > 0
+
+
+def test_the_gpus_uprobes_count(guest):
+    result = guest.run("memgazer gpu --engine uprobes -o /report.json -- gpu_known counts")
+    assert_same_counts(Traced(result, guest.run("cat /report.json").json))
