@@ -16,7 +16,8 @@ struct stack_record {
     __u32 type;
     __u32 is_entry; /* of a probed function, whose own frame is left out */
     __u64 time_ns, process, site;
-    __u64 gid_and_uid; /* the real ones, with the uid in the low half */
+    __u64 gid_and_uid;             /* the real ones, with the uid in the low half */
+    __u64 tried_bytes, good_bytes; /* how far the copy has come */
     __u64 registers[STACK_REGISTER_WORDS];
 };
-_Static_assert(sizeof(struct stack_record) == 312, "both sides must agree");
+_Static_assert(sizeof(struct stack_record) == 328, "both sides must agree");

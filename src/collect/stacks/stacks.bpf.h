@@ -92,26 +92,28 @@ static __always_inline __u64 stack_depth(__u64 sp)
     return depth < STACK_BYTES_MAX ? depth : STACK_BYTES_MAX;
 }
 
+/* What changes from turn to turn is in the record. On the stack, some verifiers follow it until they give up.
+ */
 struct stack_copier {
-    __u8 *bytes;
-    __u64 sp, depth, done, good;
+    struct stack_record *record;
+    __u64 sp, depth;
 };
 
 /* A large frame may have pages that were never touched, but a long run of them is the stack's end. */
 static long stack_copy_piece(__u32 index, struct stack_copier *copier)
 {
     enum { HOLE_MAX = 16 * PIECE_BYTES };
-    __u64 done = copier->done, size = PIECE_BYTES - (copier->sp + done) % PIECE_BYTES;
-    if (done >= copier->depth || done - copier->good > HOLE_MAX)
+    __u64 done = copier->record->tried_bytes, size = PIECE_BYTES - (copier->sp + done) % PIECE_BYTES;
+    if (done >= copier->depth || done - copier->record->good_bytes > HOLE_MAX)
         return 1;
     size = size < copier->depth - done ? size : copier->depth - done;
     barrier_var(size);
     barrier_var(done);
     if (size > PIECE_BYTES || done >= STACK_BYTES_MAX)
         return 1;
-    if (bpf_probe_read_user(copier->bytes + done, size, (void *)(copier->sp + done)) == 0)
-        copier->good = done + size;
-    copier->done = done + size;
+    if (bpf_probe_read_user((__u8 *)(copier->record + 1) + done, size, (void *)(copier->sp + done)) == 0)
+        copier->record->good_bytes = done + size;
+    copier->record->tried_bytes = done + size;
     return 0;
 }
 
@@ -132,9 +134,10 @@ static __always_inline __u64 stack_copy_and_send(struct stack_record *record, __
     record->gid_and_uid = bpf_get_current_uid_gid();
     bpf_probe_read_kernel(record->registers, REGISTER_WORDS * sizeof(__u64), user_registers());
     __u64 sp = record->registers[REGISTER_SP];
-    struct stack_copier copier = {(__u8 *)(record + 1), sp, stack_depth(sp)};
+    struct stack_copier copier = {record, sp, stack_depth(sp)};
+    record->tried_bytes = record->good_bytes = 0;
     bpf_loop(STACK_BYTES_MAX / PIECE_BYTES + 1, stack_copy_piece, &copier, 0);
-    __u64 size = copier.good;
+    __u64 size = record->good_bytes;
     barrier_var(size);
     return size <= STACK_BYTES_MAX && ring_send(record, sizeof *record + size) ? sizeof *record + size : 0;
 }
