@@ -88,6 +88,18 @@ static inline bool read_word(uint64_t address, uint64_t *word)
     return true;
 }
 
+/* On arm64 the kernel's trampoline has no rules, so it is known by its instructions. */
+static bool is_signal_return(const struct object *object, const Elf64_Phdr *code, uint64_t address)
+{
+#ifdef __aarch64__
+    static const uint32_t CALL[] = {0xd2801168, 0xd4000001}; /* mov x8, SYS_rt_sigreturn; svc 0 */
+    return code->p_flags & PF_R && object_segment(object, PT_LOAD, address + sizeof CALL) == code &&
+           !memcmp((const void *)(address + 1), CALL, sizeof CALL);
+#else
+    return false;
+#endif
+}
+
 /* Code that has no rules, such as a JIT's, is crossed by frame pointer. Without a ring it announces nothing:
  * a thread that has a record open must not wait for room. */
 static __attribute__((noinline)) struct frame_rule learn_rule(struct channel_ring *ring, uint64_t address)
@@ -101,6 +113,8 @@ static __attribute__((noinline)) struct frame_rule learn_rule(struct channel_rin
              *sent = &caches->sent_segments[place_of(start, SEGMENT_BITS)];
     if (ring && LOAD(*sent) != start && object_announce(ring, &object, code))
         STORE(*sent, start);
+    if (is_signal_return(&object, code, address))
+        return (struct frame_rule){FRAME_SIGNAL};
     const Elf64_Phdr *index = object_segment(&object, PT_GNU_EH_FRAME, 0);
     struct frame_rule rule = {FRAME_UNKNOWN};
     if (index)
