@@ -21,7 +21,8 @@ class Architecture:
 
 
 ARM64 = Architecture("arm64", "aarch64", "ttyAMA0", ("-M", "virt", "-cpu", "cortex-a72"))
-X86_64 = Architecture("amd64", "x86_64", "ttyS0", ("-M", "q35", "-cpu", "Nehalem"))
+# QEMU 7.2 corrupts the flags in cmpxchg16b, which later kernels use in their allocator.
+X86_64 = Architecture("amd64", "x86_64", "ttyS0", ("-M", "q35", "-cpu", "Nehalem,-cx16"))
 
 
 @dataclass(frozen=True)
