@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((noipa, visibility("default"))) int
+#define EXPORT __attribute__((noinline, visibility("default"))) int
 enum { OUT_OF_MEMORY = 2, WAITING_BYTES = 777 };
 
 static volatile int success;
