@@ -1,5 +1,6 @@
 """What only the GPU's uprobes have to get right. tests/gpu has what both engines share."""
 
+import json
 import os
 import signal
 from subprocess import PIPE
@@ -132,6 +133,17 @@ def test_a_scripts_later_child_is_seen_whole_and_the_others_get_no_row(standin):
     )
     assert [row["name"] for row in traced.table("gpu_processes")] == ["gpu_hazards"]
     assert traced.launches == {"spin": 4} and "missing" not in traced.notes
+
+
+@pytest.mark.parametrize(("hazard", "is_late"), [("fork", False), ("fork-first", True)])
+def test_a_child_that_ends_unprobed_is_told_of_only_if_it_could_have_used_cuda(standin, hazard, is_late):
+    script = 'kill -STOP $PPID; exec "$0" "$1"'
+    path = standin.memgazer.folder / "stopped.json"
+    with standin.start("-o", path, "--", "sh", "-c", script, standin.program("gpu_hazards"), hazard) as run:
+        wait_for_output(run, "child status")
+        run.signal(signal.SIGCONT)
+        traced = Traced(run.finish(), json.loads(path.read_text()))
+    assert ("Probes came late" in traced.notes) == is_late
 
 
 def test_uprobes_stand_in_where_another_library_is_injected(memgazer):

@@ -31,6 +31,7 @@ struct attachment {
     const struct file_points *points;
     int *fds;         /* array */
     int64_t since_ns; /* NEVER if it failed */
+    bool has_gone;    /* the process had, by then */
 };
 static const int64_t NEVER = INT64_MAX;
 
@@ -39,6 +40,7 @@ struct probed_process {
     int pid;
     struct attachment *attachments; /* array */
     int64_t ahead_ns;               /* from when it is worth probing libraries that it has not loaded */
+    int64_t late_from_ns;           /* if it ended unprobed: calls may be missing if that was after this */
     bool is_go, saw_all, was_late, is_probed_ahead;
 };
 
@@ -179,8 +181,15 @@ static const struct attachment *attach_points(struct uprobes *uprobes, struct pr
                            "Calls may be missing: the kernel cannot probe some instructions of %s.", path);
     uprobes->successes += is_attached;
     arrput(holder->attachments,
-           ((struct attachment){points, request.fds, is_attached ? clock_now_ns() : NEVER}));
+           ((struct attachment){points, request.fds, is_attached ? clock_now_ns() : NEVER,
+                                !is_attached && cause == ESRCH}));
     return &arrlast(holder->attachments);
+}
+
+static void mark_late(struct uprobes *uprobes, struct probed_process *process)
+{
+    uprobes->late_processes += !process->was_late;
+    process->was_late = true;
 }
 
 /* `needed_ns` is when the process could first call into the file, or 0 if that was before the run. */
@@ -197,8 +206,11 @@ static void probe_file(struct uprobes *uprobes, struct probed_process *process, 
         process->saw_all = false;
         if (needed_ns <= uprobes->context->zero_ns)
             continue;
-        uprobes->late_processes += !process->was_late;
-        process->was_late = true;
+        int64_t startup_ns = (*points)->client->startup_ns;
+        if (attachment->has_gone && startup_ns)
+            process->late_from_ns = process->late_from_ns ?: needed_ns + startup_ns;
+        else
+            mark_late(uprobes, process);
         if (attachment->since_ns != NEVER)
             uprobes->longest_delay_ns = MAX(uprobes->longest_delay_ns, attachment->since_ns - needed_ns);
     }
@@ -286,6 +298,8 @@ static void take_task(void *self, const void *data, size_t size)
     } else if (process && record->event == TASK_EXIT && !record->live_threads) {
         detach(uprobes, process);
         uprobes->probed_ahead -= process->is_probed_ahead;
+        if (process->late_from_ns && (int64_t)record->time_ns > process->late_from_ns)
+            mark_late(uprobes, process);
         bpf_map_delete_elem(bpf_map__fd(uprobes->object->maps.uprobes_processes), &record->process);
         hmdel(uprobes->processes, record->process);
     }
