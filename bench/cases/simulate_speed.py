@@ -56,7 +56,7 @@ def core_sharing(when: str) -> Iterator[Row]:
         return
     pairs = paired(partial(loop_seconds, cpus), partial(loop_seconds, cpus[:1]), 12)
     if pairs.ratio.low > SHARED_CORE_SLOWDOWN:
-        verdict = "they share a core"
+        verdict = "they share a core, or other work is running"
     elif pairs.ratio.high < SHARED_CORE_SLOWDOWN:
         verdict = "they have a core each"
     else:
