@@ -127,7 +127,11 @@ static void keep_buffer(uint8_t *buffer)
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used_bytes)
 {
     /* Only a step of that clock moves the offset, so that the times of two buffers fit together. */
-    int64_t offset_ns = clock_now_ns() - clock_read_ns(CLOCK_REALTIME);
+    int64_t before_ns, offset_ns;
+    do {
+        before_ns = clock_now_ns();
+        offset_ns = before_ns - clock_read_ns(CLOCK_REALTIME);
+    } while (clock_now_ns() - before_ns > 100 * NS_PER_US);
     if (llabs(offset_ns - __atomic_load_n(&clock_offset_ns, __ATOMIC_RELAXED)) > 20 * NS_PER_MS)
         __atomic_store_n(&clock_offset_ns, offset_ns, __ATOMIC_RELAXED);
     for (const uint32_t *record = NULL;

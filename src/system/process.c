@@ -72,6 +72,8 @@ static bool parse_stat(const char *text, struct task_stat *stat)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || close < open || strlen(close) < strlen(") S "))
         return fail("a stat file in /proc has no name and state");
+    if (close[2] == 'X')
+        return fail("the task has been reaped, and its counts are its parent's");
     int64_t fields[STAT_START_TICKS + 1];
     const char *at = close + strlen(") S");
     for (int field = STAT_PPID; field <= STAT_START_TICKS; field++) {

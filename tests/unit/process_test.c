@@ -38,6 +38,14 @@ static void a_missing_or_cut_stat_file_fails(void **state)
     }
 }
 
+static void a_task_that_is_being_reaped_is_gone(void **state)
+{
+    char text[] = "42 (a)" STAT_AFTER_NAME;
+    text[strlen("42 (a) ")] = 'X';
+    put_file(text, "/proc/42/stat");
+    assert_false(process_read_stat(42, &(struct task_stat){0}));
+}
+
 static void a_thread_has_finer_counts_where_the_kernel_keeps_them(void **state)
 {
     struct task_stat stat;
@@ -96,6 +104,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_fake_root(a_stat_file_is_read_whatever_the_name_holds),
         cmocka_unit_test_in_fake_root(a_missing_or_cut_stat_file_fails),
+        cmocka_unit_test_in_fake_root(a_task_that_is_being_reaped_is_gone),
         cmocka_unit_test_in_fake_root(a_thread_has_finer_counts_where_the_kernel_keeps_them),
         cmocka_unit_test_in_fake_root(memory_that_is_not_shown_is_unknown),
         cmocka_unit_test_in_fake_root(the_unified_cgroup_is_preferred),

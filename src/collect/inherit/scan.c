@@ -138,6 +138,8 @@ static void scan_process(struct scan *scan, struct family_process *process)
         !is_same_task(process->start_ns, &stat)) {
         if (process->pid != scan->command && may_be_gone(scan, !process->live_threads))
             family_lose_process(scan->family, process);
+        else if (!process->is_top)
+            process->subtree = (struct task_usage){0}; /* its parent may have reaped it just now */
         return;
     }
     bool slept =
