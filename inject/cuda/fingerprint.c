@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "cuda/injection.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { PLACES = 256, SAMPLES = 16, LANES = 4, LEAST_BYTES = 4096, REST_RATIO = 200 };
 static const int64_t SAVINGS_NS = 100 * NS_PER_MS;
@@ -29,13 +32,20 @@ static uint64_t hash_all(const char *bytes, size_t size)
     return sum;
 }
 
+/* With unified addresses the driver may take device memory as a copy's "host" side, and reading that would
+ * crash. The kernel reads the mask before it refuses the operation, so this call changes nothing. */
+static bool is_readable(const char *bytes)
+{
+    return syscall(SYS_rt_sigprocmask, -1, bytes, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT;
+}
+
 void fingerprint_take(struct gpu_call *copy)
 {
     /* Threads share these without a lock: a lost update costs one check. */
     static uint64_t last_samples[PLACES];
     static int64_t paid_until_ns;
     const char *bytes = (const char *)copy->source;
-    if (copy->bytes < LEAST_BYTES)
+    if (copy->bytes < LEAST_BYTES || !is_readable(bytes))
         return;
     uint64_t sample = copy->address ^ copy->bytes;
     for (uint64_t i = 0; i < SAMPLES; i++)

@@ -263,6 +263,14 @@ static void await_orders(void)
     }
 }
 
+static void copy_from_the_wrong_side(void)
+{
+    CUdeviceptr block;
+    open_device();
+    CHECK(cuMemAlloc_v2(&block, 2 * MIB));
+    printf("result %d\n", cuMemcpyHtoD_v2(block, (const void *)(block + MIB), MIB));
+}
+
 static void only_open(void)
 {
     open_device();
@@ -286,6 +294,7 @@ int main(int argc, char **argv)
         {"flood", flood},
         {"launches", time_launches},
         {"await", await_orders},
+        {"wrong-side", copy_from_the_wrong_side},
         {},
     };
     if (argc < 2)
