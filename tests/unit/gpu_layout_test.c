@@ -127,6 +127,32 @@ static void the_map_of_100000_blocks_is_short_and_adds_up(void **state)
     assert_int_equal(ASK("SELECT sum(free_bytes) FROM gpu_layout_pieces"), 782 * MIB - 200000 * KIB);
 }
 
+static void attach(void)
+{
+    gpu_end_program(program, 0);
+    program = gpu_open_program(gpu, 2, "attached", now_ns, true);
+}
+
+static void after_an_attach_the_room_of_older_blocks_is_no_hole(void **state)
+{
+    attach();
+    call(GPU_ALLOCATE, BLOCK_BYTES, COUNT / 2, BLOCK_BYTES, MIB);
+    call(GPU_ALLOCATE_POOLED, GIB, 100, 2 * MIB, 8 * MIB);
+    gpu_end_program(program, now_ns);
+    assert_int_equal(WORST("backed_bytes"), 300 * MIB);
+    assert_int_equal(WORST("stranded_bytes + is_new"), 0);
+}
+
+static void after_an_attach_the_holes_of_newer_blocks_count(void **state)
+{
+    attach();
+    make_checkerboard();
+    call(GPU_ALLOCATE, GIB, 1, KIB, 0);
+    gpu_end_program(program, now_ns);
+    assert_int_equal(WORST("stranded_bytes"), 100 * MIB);
+    assert_int_equal(WORST("is_new"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +162,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(gaps_between_large_blocks_are_no_holes, begin, end),
         cmocka_unit_test_setup_teardown(a_pool_is_backed_by_the_chunks_that_its_blocks_touch, begin, end),
         cmocka_unit_test_setup_teardown(the_map_of_100000_blocks_is_short_and_adds_up, begin, end),
+        cmocka_unit_test_setup_teardown(after_an_attach_the_room_of_older_blocks_is_no_hole, begin, end),
+        cmocka_unit_test_setup_teardown(after_an_attach_the_holes_of_newer_blocks_count, begin, end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,14 +59,19 @@ static bool is_placed(int64_t kind)
     return kind == GPU_KIND_DEVICE || kind == GPU_KIND_PITCHED || kind == GPU_KIND_POOL;
 }
 
+static uint64_t end_of(const struct segment *segment)
+{
+    return segment->address + segment->bytes;
+}
+
 /* Takes blocks in order, each with the granule or the chunks that it touches, if any. Chunks join, as a
  * pool's blocks may cross from one to the next. */
 static void back_block(struct gpu_layout *layout, const struct placed_block *block, struct segment backing,
                        bool joins)
 {
     struct segment *last = arrlen(layout->segments) ? &arrlast(layout->segments) : NULL;
-    uint64_t reached = last ? last->address + last->bytes : 0, start = MAX(backing.address, reached);
-    uint64_t end = MAX(backing.address + backing.bytes, block->address + block->held_bytes);
+    uint64_t reached = last ? end_of(last) : 0, start = MAX(backing.address, reached);
+    uint64_t end = MAX(end_of(&backing), block->address + block->held_bytes);
     if (block > layout->blocks)
         start = MAX(start, block[-1].address + block[-1].held_bytes);
     if (last && (block->address < reached || (joins && backing.address == reached)))
@@ -110,6 +115,38 @@ static bool place_blocks(struct gpu_layout *layout, const struct ledger_block *r
         has_pool |= is_pooled;
     }
     return has_pool;
+}
+
+/* An array of what the blocks and the earlier segments cover: sorted and apart. */
+static struct segment *unite(const struct placed_block *blocks, const struct segment *earlier)
+{
+    struct segment *all = NULL;
+    for (ptrdiff_t block = 0, old = 0; block < arrlen(blocks) || old < arrlen(earlier);) {
+        bool is_old = block == arrlen(blocks) ||
+                      (old < arrlen(earlier) && earlier[old].address < blocks[block].address);
+        struct segment next =
+            is_old ? earlier[old] : (struct segment){blocks[block].address, blocks[block].held_bytes};
+        *(is_old ? &old : &block) += 1;
+        if (all && next.address <= end_of(&arrlast(all)))
+            arrlast(all).bytes = (int64_t)(MAX(end_of(&next), end_of(&arrlast(all))) - arrlast(all).address);
+        else
+            arrput(all, next);
+    }
+    return all;
+}
+
+/* After an attach, older blocks may lie wherever no newer one has been seen. So the segments are cut down to
+ * what is taken now, or was in the last measurement's. */
+static void keep_to_seen(struct gpu_layout *layout, const struct segment *earlier)
+{
+    AUTO_ARRAY struct segment *seen = unite(layout->blocks, earlier), *backing = TAKE(layout->segments);
+    for (ptrdiff_t i = 0, j = 0; i < arrlen(seen) && j < arrlen(backing);) {
+        uint64_t start = MAX(seen[i].address, backing[j].address),
+                 end = MIN(end_of(&seen[i]), end_of(&backing[j]));
+        if (start < end)
+            arrput(layout->segments, ((struct segment){start, (int64_t)(end - start)}));
+        *(end == end_of(&seen[i]) ? &i : &j) += 1;
+    }
 }
 
 static bool is_alarming(const struct reading *reading)
@@ -177,8 +214,11 @@ static bool is_same_step(const struct gpu_memory *memory, int64_t first_ns, int6
 static void measure(struct gpu_memory *memory)
 {
     struct gpu_layout *layout = memory->layout;
+    AUTO_ARRAY struct segment *earlier = memory->program->is_attached ? TAKE(layout->segments) : NULL;
     struct reading reading = {layout->changed_ns,
                               .has_pool = place_blocks(layout, memory->account.ledger.ranges)};
+    if (memory->program->is_attached)
+        keep_to_seen(layout, earlier);
     struct arena arena = {layout->segments, layout->blocks, arrlenu(layout->segments),
                           arrlenu(layout->blocks), &layout->requests};
     reading.found = fragmentation_measure(&arena);
