@@ -65,6 +65,11 @@ def test_a_programs_own_use_of_cupti_works_as_before(gpu, hazard, before, rounds
         assert traced.totals["gpu_allocations"] is None
 
 
+def test_device_memory_that_is_passed_as_the_hosts_is_not_read(gpu):
+    traced = unchanged(gpu, "wrong-side")
+    assert traced.totals["gpu_copies"] == (traced.result.stdout == "result 0\n")
+
+
 def test_a_contexts_end_frees_its_blocks_and_no_others(gpu):
     traced = gpu.hazard("contexts")
     assert traced.under("in_doomed_context", "allocations") == 3
