@@ -40,19 +40,35 @@ bool stack_is_complete(const struct frame *stack)
     return stack && !stack->cut;
 }
 
-bool frame_is_runtime(const struct frame *frame)
+static bool starts_with_any(const char *text, const char *const *starts)
 {
-    static const char *const modules[] = {"libc.so", "libc-",       "ld-",         "libpthread",  "libstdc++",
-                                          "libc++",  "libjemalloc", "libtcmalloc", "libmimalloc", "[vdso]"};
-    /* What is inlined from these is the library's, though it lies in the program. */
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/"};
-    for (size_t i = 0; frame->module && i < COUNT_OF(modules); i++)
-        if (!strncmp(basename(frame->module), modules[i], strlen(modules[i])))
-            return true;
-    for (size_t i = 0; frame->file && i < COUNT_OF(folders); i++)
-        if (!strncmp(frame->file, folders[i], strlen(folders[i])))
+    for (; text && *starts; starts++)
+        if (!strncmp(text, *starts, strlen(*starts)))
             return true;
     return false;
+}
+
+/* PyTorch's allocators and dispatcher are in c10, and each new tensor comes through some at::empty. */
+static bool makes_tensors(const char *function)
+{
+    return function && (!strncmp(function, "c10::", strlen("c10::")) ||
+                        (!strncmp(function, "at::", strlen("at::")) && strstr(function, "empty")));
+}
+
+bool frame_is_runtime(const struct frame *frame)
+{
+    static const char *const modules[] = {"libc.so",     "libc-",  "ld-",         "libpthread",
+                                          "libstdc++",   "libc++", "libjemalloc", "libtcmalloc",
+                                          "libmimalloc", "[vdso]", NULL};
+    static const char *const nvidias[] = {
+        "libcuda.",  "libcudart",  "libcupti",    "libcublas",   "libcudnn",    "libcufft",
+        "libcufile", "libcurand",  "libcusolver", "libcusparse", "libcutensor", "libnccl",
+        "libnpp",    "libnvinfer", "libnvjpeg",   "libnvrtc",    NULL};
+    /* What is inlined from these is the library's, though it lies in the program. */
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/", NULL};
+    const char *module = frame->module ? basename(frame->module) : NULL;
+    return starts_with_any(module, modules) || starts_with_any(module, nvidias) ||
+           starts_with_any(frame->file, folders) || makes_tensors(frame->function);
 }
 
 const struct frame *stack_blame(const struct frame *stack)

@@ -21,8 +21,7 @@ char *frame_describe(const struct frame *frame);
 /* "inner < caller < ...", with at most that many frames. "[cut]" ends a cut one. */
 char *stack_describe(const struct frame *stack, int frames);
 bool stack_is_complete(const struct frame *stack);
-/* Whether it is in the C or C++ library, the loader or an allocator. */
+/* Whether it is in the C or C++ library, the loader, an allocator or one of NVIDIA's libraries. */
 bool frame_is_runtime(const struct frame *frame);
-/* The innermost frame that is the program's own: outside the C library, the loader and the allocators.
- * The innermost of all if there is none. */
+/* The innermost frame that is the program's own: not the runtime's. The innermost of all if there is none. */
 const struct frame *stack_blame(const struct frame *stack);
