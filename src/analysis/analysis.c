@@ -22,7 +22,8 @@ static const struct {
     {view_gpu,
      " gpu_sites gpu_peak gpu_failures gpu_holders gpu_leaks gpu_blocks gpu_transfers gpu_migrations"
      " gpu_copy_sites gpu_kernels gpu_devices gpu_processes gpu_charges gpu_timeline gpu_device_timeline"
-     " gpu_site_timeline gpu_spans gpu_lifetimes",
+     " gpu_site_timeline gpu_spans gpu_lifetimes gpu_fragmentation gpu_pins gpu_layout gpu_forecasts"
+     " gpu_fragmentation_timeline",
      true},
     {view_groups, " processes threads names cgroups cpus intervals"},
     {view_residency, " memory residency working_set"},

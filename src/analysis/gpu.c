@@ -2,6 +2,7 @@
 #include "analysis/gpu_view.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -38,9 +39,11 @@ static void add_devices(struct analysis *analysis)
                                             {"peak_used_bytes", "most used", UNIT_BYTES, RANK_ALWAYS},
                                             {"least_free_bytes", "least free", UNIT_BYTES, RANK_ALWAYS},
                                             {"link_bytes_per_second", "link", UNIT_BANDWIDTH, 3}};
-    analysis_add_query(
-        analysis,
-        (struct table){"gpu_devices", "The whole device", .hidden_in_text = analysis->report->is_interval},
+    double period_ns = cell_number(recording_fact(analysis->recording, "gpu.period_ns"));
+    const char *title = report_keep(analysis->report, xasprintf("The whole device, sampled every %s",
+                                                                format_quantity(period_ns, UNIT_NS).text));
+    struct table *table = analysis_add_query(
+        analysis, (struct table){"gpu_devices", title, .hidden_in_text = analysis->report->is_interval},
         columns, COUNT_OF(columns),
         "SELECT id, name, total_bytes, max(used_bytes), min(free_bytes), link_bytes_per_second FROM "
         "gpu_devices "
@@ -49,6 +52,12 @@ static void add_devices(struct analysis *analysis)
         "  SELECT max(interval_id) FROM gpu_device_levels WHERE device_id = id AND interval_id <= ?1), 0) "
         "GROUP BY id",
         NULL);
+    static const char *const SAMPLED[] = {"gpu_devices.peak_used_bytes", "gpu_devices.least_free_bytes"};
+    for (size_t i = 0; table_row_count(table) && i < COUNT_OF(SAMPLED); i++)
+        report_set_source(
+            analysis->report, SAMPLED[i],
+            (struct source){SOURCE_SAMPLED,
+                            .note = "read once in each step of the timeline, so a briefer peak is missed"});
 }
 
 static void add_charges(struct analysis *analysis)
@@ -58,7 +67,7 @@ static void add_charges(struct analysis *analysis)
                                             {"device", NULL, UNIT_NONE, 2},
                                             {"peak_bytes", "peak allocated", UNIT_BYTES, RANK_ALWAYS},
                                             {"pool_peak_bytes", "pools' peak", UNIT_BYTES, RANK_ALWAYS},
-                                            {"beyond_bytes", "contexts, code", UNIT_BYTES, RANK_ALWAYS}};
+                                            {"beyond_bytes", "contexts, other", UNIT_BYTES, RANK_ALWAYS}};
     struct table *table = analysis_add_query(
         analysis, (struct table){"gpu_charges", "What each process takes of it", .rows_in_text = 8}, columns,
         COUNT_OF(columns),
@@ -121,10 +130,15 @@ static void add_totals(struct analysis *analysis, const struct table *processes)
 {
     bool has_heard =
         EXECUTE(analysis->recording, "SELECT count(*) FROM gpu_programs WHERE hears_calls OR active_ns");
+    /* Otherwise a note tells why, and text needs no list of zeros or of what is unknown. */
+    bool has_work =
+        EXECUTE(analysis->recording,
+                "SELECT EXISTS (SELECT 1 FROM gpu_ledgers) OR EXISTS (SELECT 1 FROM gpu_copies) OR "
+                "EXISTS (SELECT 1 FROM gpu_launches)");
     for (const struct total *total = TOTALS; total < TOTALS + COUNT_OF(TOTALS); total++) {
         struct column column = total->column;
         struct cell cell = has_heard ? read_total(analysis, processes, total) : cell_null();
-        column.rank = RANK_ALWAYS;
+        column.rank = has_work ? RANK_ALWAYS : RANK_NEVER;
         table_add_field(analysis->report->totals, column, cell);
         report_set_source(
             analysis->report, column.name,

@@ -18,14 +18,14 @@ enum { FINDINGS = 3, MAPS = 4 };
 static char *describe(struct query *row, const struct frame *stack)
 {
     AUTO_FREE char *place = stack ? frame_describe(stack_blame(stack)) : xstrdup("a site with no stack");
-    return xasprintf(
-        "%s (pid %lld) has %s stranded in %s holes, of %s that it cannot give back%s. The largest takes %s. "
-        "The score is %d, a %s risk. The blocks of %s pin %s of it.",
-        query_text(row, 4), (long long)query_integer(row, 5), BYTES(query_real(row, 1)),
-        format_quantity(query_real(row, 6), UNIT_COUNT).text, BYTES(query_real(row, 7)),
-        query_integer(row, 3) ? " (an estimate, for a pool)" : "", BYTES(query_real(row, 8)),
-        (int)query_integer(row, 0), fragmentation_risk(query_real(row, 0)), place,
-        BYTES(query_real(row, 10)));
+    return xasprintf("%s (pid %lld) has %s stranded in %s holes, of %s that it cannot give back%s. The "
+                     "largest hole is %s. "
+                     "The score is %d, a %s risk. The blocks of %s pin %s of it.",
+                     query_text(row, 4), (long long)query_integer(row, 5), BYTES(query_real(row, 1)),
+                     format_quantity(query_real(row, 6), UNIT_COUNT).text, BYTES(query_real(row, 7)),
+                     query_integer(row, 3) ? " (an estimate, for a pool)" : "", BYTES(query_real(row, 8)),
+                     (int)query_integer(row, 0), fragmentation_risk(query_real(row, 0)), place,
+                     BYTES(query_real(row, 10)));
 }
 
 /* An interval has only news. */
@@ -90,6 +90,7 @@ static void add_scores(struct analysis *analysis)
         table->cells[at + table_find_column(table, "is_estimate")] = cell_flag(query_integer(query, 1));
         has_pool |= query_integer(query, 1);
     }
+    table->hidden_in_text |= table_sum(table, "stranded_bytes") + table_sum(table, "rounding_bytes") <= 0;
     struct source source = {SOURCE_MEASURED, .note = "from the addresses of the blocks that were seen"};
     if (has_pool)
         source = (struct source){

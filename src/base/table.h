@@ -39,9 +39,9 @@ struct column {
     const char *beside; /* in totals: the column on whose line text shows this one */
     const char *remark; /* the words after it there, if not the label; a constant */
     bool is_path;       /* text leaves out the folder of a cell that starts with a slash */
-    bool is_code;       /* text leaves out a function's template arguments and parameters */
-    bool has_bar;       /* text draws each cell's share of the column's sum, or a share itself */
-    bool is_weight;     /* in a table with stacks: a profile can be made of it, by default of the first */
+    bool is_code;   /* text leaves out a function's template arguments and parameters, and cuts it to fit */
+    bool has_bar;   /* text draws each cell's share of the column's sum, or a share itself */
+    bool is_weight; /* in a table with stacks: a profile can be made of it, by default of the first */
     const char *sample_type; /* a weight's name in pprof, if not its own; a constant */
     bool is_heading;         /* text puts it on a line of its own, above each stretch of rows that share it */
 };

@@ -168,6 +168,11 @@ static void put_row(const struct terminal *terminal, const struct table *table,
         AUTO_FREE char *text = table_display_cell(table, row, place->column);
         at += fprintf(terminal->out, "%*s", GAP, "");
         enum style style = style_of(&table->columns[place->column], text);
+        if (place == &arrlast(places) && table->columns[place->column].is_code) {
+            AUTO_FREE char *printable = text_printable(text);
+            terminal_put_field(terminal, style, text, -MIN(text_width(printable), place->width));
+            break;
+        }
         if (place == &arrlast(places) && place->is_text) {
             terminal_put_wrapped(terminal, style, text, at, at);
             return;

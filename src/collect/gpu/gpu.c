@@ -89,7 +89,8 @@ static void explain_silence(const struct gpu *gpu)
         recording_add_note(recording,
                            "No process started CUDA. If one did, it had lost CUDA_INJECTION64_PATH from its "
                            "environment, or is in a container: as root, try --engine uprobes.");
-    else if (!gpu->program_count)
+    if (!gpu->may_have_worked &&
+        (gpu->program_count || (!gpu->nvml_failure && gpu->front_end == GPU_BY_UPROBES)))
         recording_add_note(recording,
                            "No process of the target allocated, copied or launched anything in this time.");
 }
@@ -117,9 +118,11 @@ struct gpu_program *gpu_open_program(struct gpu *gpu, int pid, const char *name,
     *program = (struct gpu_program){
         gpu, row, pid, xstrdup(name), start_ns, .is_attached = is_attached, .hears_calls = true};
     if (is_attached)
-        recording_add_note(gpu->context->recording,
-                           "Blocks from before the attach are unknown: they are in the device's use, "
-                           "but in no site, and their frees count as unknown_frees.");
+        recording_add_note(
+            gpu->context->recording,
+            "Blocks from before the attach are unknown: they are in the device's use and "
+            "among what a process takes beyond its blocks, but in no site. Their frees count as "
+            "unknown_frees, and only holes left by newer blocks count as fragmentation.");
     gpu->program_count++;
     arrput(gpu->programs, program);
     return program;
@@ -130,6 +133,7 @@ void gpu_end_program(struct gpu_program *program, int64_t end_ns)
     struct gpu *gpu = program->gpu;
     ARRAY_EACH(memory, program->memories)
         memory_end(*memory, end_ns);
+    gpu->may_have_worked |= program->first_ns || program->work || !program->hears_calls;
     write_program(program, true);
     for (ptrdiff_t i = arrlen(gpu->programs) - 1; i >= 0; i--)
         if (gpu->programs[i] == program)

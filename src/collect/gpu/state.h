@@ -46,6 +46,7 @@ struct gpu {
         row_id value;
     } * kernels;
     int64_t program_count, span_count;
+    bool may_have_worked; /* any program that has ended */
 };
 
 struct site_cost {
