@@ -32,12 +32,13 @@ static char *describe(struct query *row, const struct frame *stack)
 static void add_findings(struct analysis *analysis)
 {
     AUTO(query)
-    query = QUERY(analysis->recording,
-                  "SELECT score, stranded_bytes, is_new, has_pool, name, pid, holes, backed_bytes, "
-                  "largest_fit_bytes, stack_id, "
-                  "max(pinned) FROM (SELECT w.*, name, pid, stack_id, sum(pinned_bytes) AS pinned" WORST PINS
-                  "GROUP BY w.id, call_site(stack_id)) GROUP BY id ORDER BY score * stranded_bytes DESC",
-                  PERIOD(analysis));
+    query =
+        QUERY(analysis->recording,
+              "SELECT score, stranded_bytes, is_new, has_pool, name, pid, holes, backed_bytes, "
+              "largest_fit_bytes, stack_id, "
+              "max(pinned) FROM (SELECT w.*, name, pid, stack_id, sum(p.stranded_bytes) AS pinned" WORST PINS
+              "GROUP BY w.id, call_site(stack_id)) GROUP BY id ORDER BY score * stranded_bytes DESC",
+              PERIOD(analysis));
     for (int told = 0; told < FINDINGS && query_next(query);) {
         if (!fragmentation_is_alarming(query_real(query, 0), query_integer(query, 1)) ||
             (analysis->report->is_interval && !query_integer(query, 2)))
@@ -106,7 +107,7 @@ static void add_scores(struct analysis *analysis)
 static void add_pins(struct analysis *analysis)
 {
     static const struct column columns[] = {
-        {"pinned_bytes", "holes beside", UNIT_BYTES, RANK_ALWAYS, .has_bar = true},
+        {"stranded_bytes", "holes beside", UNIT_BYTES, RANK_ALWAYS, .has_bar = true},
         {"blocks", NULL, UNIT_COUNT, RANK_ALWAYS},
         {"live_bytes", "in them", UNIT_BYTES, 2},
         {"pid", NULL, UNIT_NONE, 3},
@@ -115,7 +116,7 @@ static void add_pins(struct analysis *analysis)
     ledger_add_query(
         analysis, (struct table){"gpu_pins", "Whose blocks pin the holes", .hidden_in_text = true}, columns,
         COUNT_OF(columns),
-        "SELECT sum(pinned_bytes), sum(blocks), sum(live_bytes), pid, device, stack_id" WORST PINS
+        "SELECT sum(p.stranded_bytes), sum(blocks), sum(live_bytes), pid, device, stack_id" WORST PINS
         "GROUP BY w.id, call_site(stack_id) ORDER BY 1 DESC");
 }
 

@@ -25,7 +25,7 @@ static void add_tables(struct analysis *analysis)
                                              {"pid", NULL, UNIT_NONE, 4},
                                              {"device"},
                                              {"stack", NULL, UNIT_NONE, RANK_ALWAYS}};
-    static const struct column holders[] = {{"failure"},
+    static const struct column holders[] = {{"failure_id"},
                                             {"bytes", "held", UNIT_BYTES, RANK_ALWAYS, .has_bar = true},
                                             {"pid", NULL, UNIT_NONE, RANK_ALWAYS},
                                             {"name", NULL, UNIT_NONE, RANK_ALWAYS},

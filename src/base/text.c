@@ -159,5 +159,5 @@ char *text_bare_function(const char *name)
         depth -= depth && (*at == '>' || *at == ')');
     }
     *end = 0;
-    return *bare ? bare : strcpy(bare, name);
+    return *bare ? bare : memcpy(bare, name, strlen(name) + 1);
 }

@@ -72,8 +72,8 @@ static void survey_part(void *data, const struct arena_part *part)
     }
     add_size(&survey->holes, bytes);
     survey->largest_hole_bytes = MAX(survey->largest_hole_bytes, bytes);
-    (part->before ? part->before : part->after)->pinned_bytes += bytes / 2;
-    (part->after ? part->after : part->before)->pinned_bytes += bytes - bytes / 2;
+    (part->before ? part->before : part->after)->stranded_bytes += bytes / 2;
+    (part->after ? part->after : part->before)->stranded_bytes += bytes - bytes / 2;
 }
 
 /* A hole in a request's own bucket, and so within 3% of it, is taken to fit. */
@@ -93,7 +93,7 @@ struct fragmentation fragmentation_measure(const struct arena *arena)
     struct fragmentation found = {0};
     struct survey survey = {0};
     for (size_t i = 0; i < arena->block_count; i++) {
-        arena->blocks[i].pinned_bytes = 0;
+        arena->blocks[i].stranded_bytes = 0;
         found.rounding_bytes += arena->blocks[i].held_bytes - arena->blocks[i].bytes;
     }
     for (size_t i = 0; i < arena->segment_count; i++)

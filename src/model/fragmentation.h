@@ -14,10 +14,10 @@ struct segment {
 /* It lies inside one segment, or outside all: then it has memory of its own, and only its rounding counts. */
 struct placed_block {
     uint64_t address;
-    int64_t bytes;        /* as requested */
-    int64_t held_bytes;   /* as rounded up, without reaching the next block or leaving the segment */
-    const void *owner;    /* the caller's */
-    int64_t pinned_bytes; /* set by fragmentation_measure: its part of the holes on either side */
+    int64_t bytes;          /* as requested */
+    int64_t held_bytes;     /* as rounded up, without reaching the next block or leaving the segment */
+    const void *owner;      /* the caller's */
+    int64_t stranded_bytes; /* set by fragmentation_measure: its part of the holes on either side */
 };
 
 /* Both lists are sorted by address, and free of overlaps. */

@@ -499,7 +499,7 @@ CREATE TABLE gpu_layout_pins (
     site_id INTEGER NOT NULL,
     blocks INTEGER NOT NULL,
     live_bytes INTEGER NOT NULL,
-    pinned_bytes INTEGER NOT NULL,
+    stranded_bytes INTEGER NOT NULL,
     PRIMARY KEY (layout_id, site_id)
 ) WITHOUT ROWID;
 

@@ -16,7 +16,7 @@ def test_a_checkerboard_has_its_bytes_its_map_and_one_alert(gpu):
     assert (worst["stranded_bytes"], worst["holes"], worst["largest_fit_bytes"]) == (80 * MIB, 160, 512 * KIB)
     assert worst["score"] >= 70 and worst["risk"] in ("high", "critical") and not worst["is_estimate"]
     assert sum(worst[part] for part in PARTS) == pytest.approx(worst["score"])
-    assert place(pin) == marked("gpu_habits.c", "checkerboard") and pin["pinned_bytes"] == 80 * MIB
+    assert place(pin) == marked("gpu_habits.c", "checkerboard") and pin["stranded_bytes"] == 80 * MIB
     pieces = [(piece["size_bytes"], piece["free_bytes"]) for piece in traced.table("gpu_layout")]
     assert pieces[:4] == [(512 * KIB, 0), (512 * KIB, 512 * KIB)] * 2
     assert max(row["score"] for row in traced.table("gpu_fragmentation_timeline")) == worst["score"]

@@ -39,9 +39,9 @@ static void a_layout_worked_by_hand_gives_each_figure(void **state)
     assert_int_equal(found.holes, 2);
     assert_int_equal(found.largest_fit_bytes, 60 * KIB);
     assert_int_equal(found.rounding_bytes, 5 * KIB);
-    assert_int_equal(blocks[0].pinned_bytes, 50 * KIB);
-    assert_int_equal(blocks[1].pinned_bytes, 20 * KIB);
-    assert_int_equal(blocks[2].pinned_bytes + blocks[3].pinned_bytes, 0);
+    assert_int_equal(blocks[0].stranded_bytes, 50 * KIB);
+    assert_int_equal(blocks[1].stranded_bytes, 20 * KIB);
+    assert_int_equal(blocks[2].stranded_bytes + blocks[3].stranded_bytes, 0);
     /* 30 of 150 are lost, so the weight is 0.8. One request in four cannot use 70 of the 130 free. The sizes
      * have a mean of 26 and a deviation of 16.083. The root of 30² + 40² is 50. */
     assert_float_equal(found.external_points, 20, 1e-4);

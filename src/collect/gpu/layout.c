@@ -39,7 +39,7 @@ struct gpu_layout {
     struct map_piece *map;       /* array: of the worst moment, like the next */
     struct pin {
         const void *key;
-        int64_t blocks, live_bytes, pinned_bytes;
+        int64_t blocks, live_bytes, stranded_bytes;
     } * pins; /* hash map */
 };
 
@@ -177,7 +177,7 @@ static void keep_worst(struct gpu_layout *layout, const struct arena *arena)
     hmfree(layout->pins);
     struct pin *pin = NULL;
     ARRAY_EACH(block, layout->blocks) {
-        if (!block->pinned_bytes)
+        if (!block->stranded_bytes)
             continue;
         if (!pin || pin->key != block->owner) {
             if (hmgeti(layout->pins, block->owner) < 0)
@@ -186,7 +186,7 @@ static void keep_worst(struct gpu_layout *layout, const struct arena *arena)
         }
         pin->blocks++;
         pin->live_bytes += block->bytes;
-        pin->pinned_bytes += block->pinned_bytes;
+        pin->stranded_bytes += block->stranded_bytes;
     }
 }
 
@@ -304,7 +304,7 @@ static void write_worst(struct gpu_memory *memory)
     for (const struct pin *pin = layout->pins; pin && pin < layout->pins + hmlen(layout->pins); pin++)
         EXECUTE(recording, "INSERT INTO gpu_layout_pins VALUES (?, ?, ?, ?, ?)", AS_INTEGER(row),
                 site_row(memory, pin->key), AS_INTEGER(pin->blocks), AS_INTEGER(pin->live_bytes),
-                AS_INTEGER(pin->pinned_bytes));
+                AS_INTEGER(pin->stranded_bytes));
     write_map(memory);
     layout->has_alarmed |= is_alarming(worst);
     layout->is_worst_written = true;

@@ -114,7 +114,10 @@ def later_kernel(architecture: Architecture) -> Path:
     with tempfile.TemporaryDirectory(dir=image.parent) as name:
         folder = Path(name)
         (folder / "sources.list").write_text(f"deb {mirror} bookworm-backports main\n")
-        options = [f"-oDir::Etc::sourcelist={folder / 'sources.list'}", f"-oDir::Etc::sourceparts={os.devnull}"]
+        options = [
+            f"-oDir::Etc::sourcelist={folder / 'sources.list'}",
+            f"-oDir::Etc::sourceparts={os.devnull}",
+        ]
         (package,) = download(architecture, [], folder, *options)
         run("dpkg-deb", "--extract", package, folder / "files")
         next(folder.glob("files/boot/vmlinuz-*")).rename(image)
