@@ -45,6 +45,14 @@ def pytest_addoption(parser):
     parser.addoption("--tier", action="append", choices=TIERS, help="run this tier (default: unit and e2e)")
 
 
+def pytest_configure(config):
+    """A background job or nohup ignores these signals, and the programs under test would inherit that."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def pytest_collect_file(file_path, parent):
     if file_path.name.endswith("_test.c"):
         return CmockaFile.from_parent(parent, path=file_path)

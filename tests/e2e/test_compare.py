@@ -130,7 +130,7 @@ def test_perf_and_memgazer_count_the_same_faults(memgazer):
     report = memgazer.json("compare", "--with-perf", "-e", "major-faults", *QUICK, command)
     row = row_of(report, "minor_faults")
     assert (row["before"], row["after"]) == pytest.approx((10_050, 10_050), abs=50)
-    assert row_of(report, "event_major_faults")["before"] == 0
+    assert row_of(report, "event_major_faults")["before"] < 20  # a cold cache gives a few
     bars = [bar["name"] for bar in report["tables"]["comparison_tools"] if bar["metric"] == "minor_faults"]
     assert bars == ["perf stat", "memgazer"]
 
