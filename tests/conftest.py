@@ -64,6 +64,13 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("build", [BUILD, SANITIZED_BUILD], ids=["plain", "sanitize"], scope="session")
 
 
+def pytest_itemcollected(item):
+    """Tests that trace this machine would see each other's processes, so they share one worker."""
+    if item.config.pluginmanager.hasplugin("xdist"):
+        lane = "apart" if folder_of(item.path) in ("vm", "unit") else "host"
+        item.add_marker(pytest.mark.xdist_group(lane))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     tiers = config.getoption("tier") or ["unit", "e2e"]

@@ -35,7 +35,9 @@ have() {
 }
 
 # need GROUP...
+# Two commands at once take turns, as apt serves only one.
 need() {
+    flock 9
     local group probe debian fedora arch on_debian=() on_fedora=() on_arch=()
     while read -r group probe debian fedora arch; do
         if [[ " $* " == *" $group "* ]] && ! is_present "$probe"; then
@@ -51,7 +53,7 @@ need() {
   Debian, Ubuntu: apt-get install ${on_debian[*]}
   Fedora:         dnf install ${on_fedora[*]}
   Arch:           pacman -S ${on_arch[*]}"
-}
+} 9<tools/packages.txt
 
 # Debian 12 has no ruff.
 need_ruff() {
