@@ -53,7 +53,7 @@ need() {
   Debian, Ubuntu: apt-get install ${on_debian[*]}
   Fedora:         dnf install ${on_fedora[*]}
   Arch:           pacman -S ${on_arch[*]}"
-} 9<tools/packages.txt
+} 9<tools/packages.sh
 
 # Debian 12 has no ruff.
 need_ruff() {
