@@ -43,9 +43,10 @@ static void consume(void)
     sink = malloc(5);
 }
 
+/* Long enough that a busy machine's pauses are shorter than the leak detector's windows. */
 static void serve(int is_cache)
 {
-    for (int i = 0; i < 2000; i++, usleep(1000)) {
+    for (int i = 0; i < 2000; i++, usleep(4500)) {
         if (is_cache)
             free(cache[i]);
         cache[i] = malloc(1024); /* at request */
