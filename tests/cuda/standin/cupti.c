@@ -45,9 +45,13 @@ static size_t record_bytes(uint32_t kind)
 static size_t take_records(bool forced)
 {
     uint64_t client_ns = client_clock_ns ? client_clock_ns() : clock_ns(CLOCK_REALTIME);
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), shift_ns = client_ns - now_ns;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    static uint64_t shift_ns;
     size_t taken = 0, kept = 0;
     pthread_mutex_lock(&queue_lock);
+    /* The time between the two readings varies, and would make the kernels of two buffers overlap. */
+    if (llabs((int64_t)(client_ns - now_ns - shift_ns)) > 20000000)
+        shift_ns = client_ns - now_ns;
     for (size_t i = 0; i < queued; i++) {
         union record record = queue[i];
         if (record.kind == RECORD_POOL) {
