@@ -127,10 +127,11 @@ def test_wrong_use_is_explained(unprivileged, arguments, status, message):
 @pytest.mark.needs_tool("perf")
 def test_perf_and_memgazer_count_the_same_faults(memgazer):
     command = f"{memgazer.program('fault_rounds')} 1000 10"
+    memgazer.run("compare", "--with-perf", "-r", 1, command)  # reads every file into the page cache
     report = memgazer.json("compare", "--with-perf", "-e", "major-faults", *QUICK, command)
     row = row_of(report, "minor_faults")
     assert (row["before"], row["after"]) == pytest.approx((10_050, 10_050), abs=50)
-    assert row_of(report, "event_major_faults")["before"] < 20  # a cold cache gives a few
+    assert row_of(report, "event_major_faults")["before"] == 0
     bars = [bar["name"] for bar in report["tables"]["comparison_tools"] if bar["metric"] == "minor_faults"]
     assert bars == ["perf stat", "memgazer"]
 
