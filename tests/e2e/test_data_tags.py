@@ -23,6 +23,13 @@ def test_the_shims_own_time_is_apart_from_the_programs(memgazer, engine):
 
 
 @each_engine
+def test_the_shims_memory_is_no_object_whoever_reads_it(memgazer, engine):
+    report = memgazer.json("data", "--engine", engine, "--", memgazer.program("tag_cases"), "shim")
+    assert [row for row in report["tables"]["data_objects"] if "memgazer-" in row["object"]] == []
+    assert parts(report)["tagging"] > 0
+
+
+@each_engine
 @pytest.mark.parametrize("case", ["reuse", "realloc", "threads", "fork"])
 def test_an_access_goes_to_the_block_that_held_its_address_then(memgazer, engine, case):
     report = memgazer.json("data", "--engine", engine, "--", memgazer.program("tag_cases"), case)

@@ -2,6 +2,7 @@
  * allocate_second, whatever else the case does. Each reads for 60 ms of CPU time. */
 #include <err.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/personality.h>
@@ -121,6 +122,30 @@ static void across_exec(void)
     err(1, "exec");
 }
 
+static void read_mapping_named(const char *name)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[4096];
+    while (maps && fgets(line, sizeof line, maps))
+        if (strstr(line, name)) {
+            const volatile char *start = (char *)strtoul(line, NULL, 16);
+            for (long end_ns = cpu_ns() + READ_NS; cpu_ns() < end_ns;)
+                for (int i = 0; i < TURNS; i++)
+                    (void)start[i % 64];
+            fclose(maps);
+            return;
+        }
+    errx(1, "%s is not mapped", name);
+}
+
+/* As the loader does, and libc when the shim calls it. */
+static void read_the_shim(void)
+{
+    free(allocate_first(BYTES));
+    read_mapping_named("libmemgazer-heap.so");
+    read_mapping_named("memgazer-ring");
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -133,7 +158,8 @@ int main(int argc, char **argv)
                  {"diverge", reuse_in_parent},
                  {"exec", across_exec},
                  {"first", first_and_exec},
-                 {"second", second_alone}};
+                 {"second", second_alone},
+                 {"shim", read_the_shim}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name)) {
             cases[i].run();

@@ -1,8 +1,12 @@
 #include "collect/data/owner.h"
 
 #include "base/array.h"
+#include "collect/channel/protocol.h"
+#include "collect/heap/protocol.h"
 #include "collect/maps/perf_maps.h"
 #include "collect/tags/tags.h"
+
+#include <string.h>
 
 /* Where an object was found, for the question about its type. */
 struct found {
@@ -59,12 +63,22 @@ static void find_region(struct owners *owners, const struct address_space *space
                             mapping->grows_down || space->is_loose ? 0 : region->peak_bytes};
 }
 
+/* The loader and libc touch it on the shim's behalf. */
+static bool is_shims(const struct mapping *mapping)
+{
+    const struct file *file = ((const struct region *)mapping->owner)->key.file;
+    return file &&
+           (!strcmp(basename(file->path), HEAP_SHIM_FILE) || strstr(file->path, "memfd:" CHANNEL_RING_NAME));
+}
+
 struct owner owner_find(struct owners *owners, const struct stall_sample *sample, struct code_place access,
                         uint64_t address, bool is_exact)
 {
     struct address_space *space = sample->space;
     perf_maps_mend(owners->context->maps, space, address, sample->time_ns);
     const struct mapping *mapping = address ? space_find(&space->space, address, sample->time_ns) : NULL;
+    if (mapping && is_shims(mapping))
+        return (struct owner){.is_shims = true};
     struct found found = {0};
     bool is_named =
         (mapping && find_global(space, mapping, address, &found)) ||

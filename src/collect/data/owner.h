@@ -8,6 +8,7 @@
 struct owner {
     row_id object; /* 0 if nothing is mapped there */
     struct type_answer place;
+    bool is_shims; /* memgazer's own memory in the program, which is no object */
 };
 
 struct owners {

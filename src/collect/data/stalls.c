@@ -172,6 +172,10 @@ static void add_access(struct stalls *stalls, const struct stall_sample *sample,
     bool has_address = access.sureness <= SURE_NEXT;
     struct owner owner = owner_find(&stalls->owners, sample, place,
                                     access.sureness == SURE_NONE ? 0 : access.address, has_address);
+    if (owner.is_shims) {
+        stall_tally_count(stalls->tally, sample->thread, 0, CLASS_TAGGING, 1);
+        return;
+    }
     /* The access cannot have gone there, so the sample came by the other way. */
     if (!owner.object && access.sureness == SURE_EXACT && code->is_doubtful) {
         stall_tally_count(stalls->tally, sample->thread, 0, CLASS_COMPUTING, 1);
@@ -222,8 +226,9 @@ void stalls_add_load(struct stalls *stalls, struct address_space *space, int64_t
         hmputs(stalls->last_loads, ((struct last_load){place, space->pid, load->address, time_ns}));
     }
     struct stall_sample sample = {.time_ns = time_ns, .space = space};
-    load_sums_add(&stalls->loads, stack, owner_find(&stalls->owners, &sample, place, load->address, true),
-                  load);
+    struct owner owner = owner_find(&stalls->owners, &sample, place, load->address, true);
+    if (!owner.is_shims)
+        load_sums_add(&stalls->loads, stack, owner, load);
 }
 
 void stalls_count_unsampled(struct stalls *stalls, uint64_t lost, uint64_t unseen)
