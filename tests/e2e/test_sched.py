@@ -47,6 +47,18 @@ def test_two_spinners_on_one_cpu_wait_as_long_as_the_kernel_says_which_is_half_o
     assert report["totals"]["cpu_ns"] == pytest.approx(report["totals"]["runtime_ns"], rel=0.01)
 
 
+def test_running_is_told_from_waiting_where_the_kernel_hides_switches(memgazer):
+    command = ["sched", "--format", "json", "--", memgazer.program("wait_cases"), "spinners", 1200]
+    result = memgazer.run(*command, env={"MEMGAZER_HIDE_SWITCHES": "1"})
+    said = told(result.stderr, "schedstat")
+    if not said:
+        pytest.skip("the kernel has no schedstat")
+    for row in (thread(result.json, "spinner-a"), thread(result.json, "spinner-b")):
+        ran_ns, _, slices = map(int, said[row["tid"]])
+        assert row["preemptions"] < 0.95 * slices
+        assert row["runtime_ns"] == pytest.approx(ran_ns, rel=0.05)
+
+
 def test_the_states_of_a_hundred_brief_threads_add_up_to_their_lives(memgazer):
     report, _ = watch(memgazer, "crowd")
     assert len(report["tables"]["sched"]) == 101

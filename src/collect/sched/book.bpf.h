@@ -19,6 +19,12 @@ static const struct sched_book NO_BOOK = {RECORD_SCHED_BOOK, STATE_UNKNOWN, .cpu
 bool sched_active = false;
 __u64 sched_round = 0; /* memgazer starts it at 1 */
 
+static __always_inline void book_note_kernels_sums(struct sched_book *book, kernel_pointer task)
+{
+    book->runtime_ns = TASK_LONG(task, runtime);
+    book->switches = task_count_switches(task);
+}
+
 static __noinline struct sched_book *book_create(kernel_pointer task, const struct followed *followed)
 {
     bpf_map_update_elem(&sched_books, &task, &NO_BOOK, BPF_NOEXIST);
@@ -30,6 +36,7 @@ static __noinline struct sched_book *book_create(kernel_pointer task, const stru
     book->thread = followed->thread;
     book->process = followed->process;
     book->counts = tasks_counts_now(task);
+    book_note_kernels_sums(book, task);
     return book;
 }
 

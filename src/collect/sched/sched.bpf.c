@@ -31,6 +31,14 @@ static __always_inline bool is_on_cpu(kernel_pointer task)
                                             : task == bpf_get_current_task();
 }
 
+/* Some kernels do not show every switch, but the scheduler still sums each thread's run time. This is what
+ * the sum has gained in the book's present stretch. */
+static __always_inline __u64 unbooked_run_ns(const struct sched_book *book, kernel_pointer task, __u64 now)
+{
+    __u64 ns = TASK_LONG(task, runtime) - book->runtime_ns;
+    return ns < now - book->since_ns ? ns : now - book->since_ns;
+}
+
 /* Puts in the stretch that was missed, in `state`. Global, so that the verifier walks it once. */
 __noinline int sched_mend(kernel_pointer task, __u32 state, __u64 now, __u32 with_stacks)
 {
@@ -41,15 +49,28 @@ __noinline int sched_mend(kernel_pointer task, __u32 state, __u64 now, __u32 wit
         book->state = state;
         return 0;
     }
-    __u64 slice_ns = last_slice_ns(task, now - book->since_ns);
-    __u64 at_ns = state == STATE_RUNNING         ? now - slice_ns
-                  : book->state == STATE_RUNNING ? book->since_ns + slice_ns
-                                                 : now;
     bool was_running = book->state == STATE_RUNNING;
+    __u64 run_ns = unbooked_run_ns(book, task, now);
+    __u64 at_ns = state == STATE_RUNNING ? now - run_ns : was_running ? book->since_ns + run_ns : now;
     book_turn(book, task, state, at_ns, 0, with_stacks);
-    book->sums.switches += was_running && book->counts;
-    book->site = was_running ? 0 : book->site;
+    if (was_running) {
+        book->sums.switches += book->counts;
+        book->site = 0;
+        book_note_kernels_sums(book, task);
+    }
     return 0;
+}
+
+/* For a thread that is off the CPU: both ends of a slice may have been missed. When it ran is not known, so
+ * it is put first. A brief wait is not worth the look. */
+static __always_inline void mend_whole_slice(const struct sched_book *book, kernel_pointer task, __u64 now,
+                                             bool with_stacks)
+{
+    if (now - book->since_ns < LONG_SLICE_NS || book->state == STATE_RUNNING || book->state == STATE_UNKNOWN)
+        return;
+    __u64 run_ns = unbooked_run_ns(book, task, now);
+    if (run_ns)
+        sched_mend(task, STATE_RUNNING, book->since_ns + run_ns, with_stacks);
 }
 
 __noinline int offcpu_copy_user_stack(__u64 process, __u64 site, __u64 now)
@@ -123,11 +144,16 @@ static __always_inline void leave_cpu(const __u64 *arguments, struct sched_book 
     kernel_pointer task = arguments[1];
     /* A thread that is preempted on its way to sleep is still runnable. */
     __u32 task_state = (__u8)arguments[0] ? 0 : TASK_INT(task, state);
+    __u64 switches = task_count_switches(task);
+    if (book->state == STATE_RUNNING && switches > book->switches + 1) /* it was away, unseen at both ends */
+        sched_mend(task, STATE_RUNNABLE, now, with_stacks);
     if (book->state != STATE_RUNNING)
         sched_mend(task, STATE_RUNNING, now, with_stacks);
     book_turn(book, task, task_state ? STATE_BLOCKED : STATE_RUNNABLE, now, 0, false);
     if (task_state == TASK_DEAD)
         return book_close(book, task);
+    book->runtime_ns = TASK_LONG(task, runtime);
+    book->switches = switches;
     book->sums.switches += book->counts;
     book->sums.preemptions += book->counts && !task_state;
     if (book->cpu < 0) {
@@ -142,6 +168,7 @@ static __always_inline void take_cpu(const __u64 *arguments, struct sched_book *
                                      bool with_stacks)
 {
     kernel_pointer task = arguments[2];
+    mend_whole_slice(book, task, now, with_stacks);
     if (book->state != STATE_RUNNABLE)
         sched_mend(task, STATE_RUNNABLE, now, with_stacks);
     book->counts = tasks_counts_now(task);
@@ -162,7 +189,7 @@ static __always_inline void take_cpu(const __u64 *arguments, struct sched_book *
 static __always_inline int follow_switch(const __u64 *arguments, bool with_stacks)
 {
     struct sched_cpu *cpu = sched_active ? sched_cpu() : NULL;
-    if (!cpu)
+    if (!cpu || (sched_settings.hides_switches && bpf_get_prandom_u32() % 3 == 0))
         return 0;
     struct sched_book *leaving = book_find(arguments[1]), *coming = book_find(arguments[2]);
     bool is_ours = leaving;
@@ -185,9 +212,12 @@ static __always_inline int follow_switch(const __u64 *arguments, bool with_stack
 static __always_inline int follow_wakeup(kernel_pointer task, bool with_stacks)
 {
     struct sched_book *book = sched_active ? book_find(task) : NULL;
-    if (!book || book->state == STATE_RUNNABLE || (book->state != STATE_BLOCKED && is_on_cpu(task)))
+    if (!book || (book->state != STATE_BLOCKED && is_on_cpu(task)))
         return 0;
     __u64 now = bpf_ktime_get_ns(), cause = book->cause;
+    mend_whole_slice(book, task, now, with_stacks);
+    if (book->state == STATE_RUNNABLE)
+        return 0;
     if (book->state != STATE_BLOCKED)
         sched_mend(task, STATE_BLOCKED, now, with_stacks);
     book->cause = 0;

@@ -57,9 +57,9 @@ static bool configure(void *self)
     probes_size_hash(context->probes, object->maps.sched_books, context->settings->max_threads);
     bpf_map__set_max_entries(object->maps.probes_ring,
                              MAX(bpf_map__max_entries(object->maps.probes_ring), RING_BYTES));
-    object->rodata->sched_settings =
-        (struct sched_settings){request->delays, !request->kernel_only, request->least_wait_ns,
-                                request->most_wait_ns ? request->most_wait_ns : INT64_MAX};
+    object->rodata->sched_settings = (struct sched_settings){
+        request->delays, !request->kernel_only, request->least_wait_ns,
+        request->most_wait_ns ? request->most_wait_ns : INT64_MAX, getenv("MEMGAZER_HIDE_SWITCHES") != NULL};
     return true;
 }
 
