@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -57,6 +58,18 @@ def test_running_is_told_from_waiting_where_the_kernel_hides_switches(memgazer):
         ran_ns, _, slices = map(int, said[row["tid"]])
         assert row["preemptions"] < 0.95 * slices
         assert row["runtime_ns"] == pytest.approx(ran_ns, rel=0.05)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="the kernel has no schedstat")
+def test_a_sleep_is_no_delay_where_the_kernel_hides_switches(memgazer):
+    script = "import os, time\nfor _ in range(400): time.sleep(0.002)\n"
+    script += "os.write(2, open('/proc/self/schedstat', 'rb').read()); os._exit(0)"
+    command = ["sched", "--format", "json", "--", sys.executable, "-c", script]
+    result = memgazer.run(*command, env={"MEMGAZER_HIDE_SWITCHES": "1"})
+    (row,) = result.json["tables"]["sched"]
+    delayed_ns = int(result.stderr.split()[1])
+    # The kernel's figure ends before the exit.
+    assert row["runnable_ns"] < delayed_ns + 40 * MS and row["blocked_ns"] > 0.95 * 800 * MS
 
 
 def test_the_states_of_a_hundred_brief_threads_add_up_to_their_lives(memgazer):

@@ -23,6 +23,7 @@ static __always_inline void book_note_kernels_sums(struct sched_book *book, kern
 {
     book->runtime_ns = TASK_LONG(task, runtime);
     book->switches = task_count_switches(task);
+    book->sleeps = TASK_LONG(task, nvcsw);
 }
 
 static __noinline struct sched_book *book_create(kernel_pointer task, const struct followed *followed)

@@ -61,16 +61,31 @@ __noinline int sched_mend(kernel_pointer task, __u32 state, __u64 now, __u32 wit
     return 0;
 }
 
-/* For a thread that is off the CPU: both ends of a slice may have been missed. When it ran is not known, so
- * it is put first. A brief wait is not worth the look. */
-static __always_inline void mend_whole_slice(const struct sched_book *book, kernel_pointer task, __u64 now,
-                                             bool with_stacks)
+/* The thread has left the CPU unseen, and may have come on unseen before. When it ran is not known: that is
+ * put after a sleep, and before any other wait. A stretch with a sleep in it never counts as a delay. */
+static __always_inline void mend_absence(const struct sched_book *book, kernel_pointer task, bool has_slept,
+                                         __u64 now, bool with_stacks)
 {
-    if (now - book->since_ns < LONG_SLICE_NS || book->state == STATE_RUNNING || book->state == STATE_UNKNOWN)
+    if (book->state == STATE_UNKNOWN)
         return;
-    __u64 run_ns = unbooked_run_ns(book, task, now);
-    if (run_ns)
-        sched_mend(task, STATE_RUNNING, book->since_ns + run_ns, with_stacks);
+    if (book->state != STATE_RUNNING)
+        sched_mend(task, STATE_RUNNING,
+                   book->state == STATE_BLOCKED ? now : book->since_ns + unbooked_run_ns(book, task, now),
+                   with_stacks);
+    sched_mend(task, has_slept ? STATE_BLOCKED : STATE_RUNNABLE, now, with_stacks);
+}
+
+/* For a thread that is off the CPU. A brief stretch is not worth the look. */
+static __always_inline void check_for_absence(const struct sched_book *book, kernel_pointer task, __u64 now,
+                                              bool with_stacks)
+{
+    if (now - book->since_ns >= LONG_SLICE_NS && task_count_switches(task) != book->switches)
+        mend_absence(book, task, TASK_LONG(task, nvcsw) != book->sleeps, now, with_stacks);
+}
+
+static __always_inline bool is_hidden_for_test(void)
+{
+    return sched_settings.hides_switches && bpf_get_prandom_u32() % 3 == 0;
 }
 
 __noinline int offcpu_copy_user_stack(__u64 process, __u64 site, __u64 now)
@@ -144,9 +159,10 @@ static __always_inline void leave_cpu(const __u64 *arguments, struct sched_book 
     kernel_pointer task = arguments[1];
     /* A thread that is preempted on its way to sleep is still runnable. */
     __u32 task_state = (__u8)arguments[0] ? 0 : TASK_INT(task, state);
-    __u64 switches = task_count_switches(task);
-    if (book->state == STATE_RUNNING && switches > book->switches + 1) /* it was away, unseen at both ends */
-        sched_mend(task, STATE_RUNNABLE, now, with_stacks);
+    /* These include the present switch. */
+    __u64 sleeps = TASK_LONG(task, nvcsw), switches = sleeps + TASK_LONG(task, nivcsw);
+    if (switches > book->switches + 1)
+        mend_absence(book, task, sleeps > book->sleeps + (task_state != 0), now, with_stacks);
     if (book->state != STATE_RUNNING)
         sched_mend(task, STATE_RUNNING, now, with_stacks);
     book_turn(book, task, task_state ? STATE_BLOCKED : STATE_RUNNABLE, now, 0, false);
@@ -154,6 +170,7 @@ static __always_inline void leave_cpu(const __u64 *arguments, struct sched_book 
         return book_close(book, task);
     book->runtime_ns = TASK_LONG(task, runtime);
     book->switches = switches;
+    book->sleeps = sleeps;
     book->sums.switches += book->counts;
     book->sums.preemptions += book->counts && !task_state;
     if (book->cpu < 0) {
@@ -168,7 +185,7 @@ static __always_inline void take_cpu(const __u64 *arguments, struct sched_book *
                                      bool with_stacks)
 {
     kernel_pointer task = arguments[2];
-    mend_whole_slice(book, task, now, with_stacks);
+    check_for_absence(book, task, now, with_stacks);
     if (book->state != STATE_RUNNABLE)
         sched_mend(task, STATE_RUNNABLE, now, with_stacks);
     book->counts = tasks_counts_now(task);
@@ -189,7 +206,7 @@ static __always_inline void take_cpu(const __u64 *arguments, struct sched_book *
 static __always_inline int follow_switch(const __u64 *arguments, bool with_stacks)
 {
     struct sched_cpu *cpu = sched_active ? sched_cpu() : NULL;
-    if (!cpu || (sched_settings.hides_switches && bpf_get_prandom_u32() % 3 == 0))
+    if (!cpu || is_hidden_for_test())
         return 0;
     struct sched_book *leaving = book_find(arguments[1]), *coming = book_find(arguments[2]);
     bool is_ours = leaving;
@@ -212,10 +229,10 @@ static __always_inline int follow_switch(const __u64 *arguments, bool with_stack
 static __always_inline int follow_wakeup(kernel_pointer task, bool with_stacks)
 {
     struct sched_book *book = sched_active ? book_find(task) : NULL;
-    if (!book || (book->state != STATE_BLOCKED && is_on_cpu(task)))
+    if (!book || (book->state != STATE_BLOCKED && is_on_cpu(task)) || is_hidden_for_test())
         return 0;
     __u64 now = bpf_ktime_get_ns(), cause = book->cause;
-    mend_whole_slice(book, task, now, with_stacks);
+    check_for_absence(book, task, now, with_stacks);
     if (book->state == STATE_RUNNABLE)
         return 0;
     if (book->state != STATE_BLOCKED)

@@ -60,17 +60,17 @@ struct sched_book {
     __u64 since_ns, site; /* of the present stretch */
     __u64 cause;          /* of the wake-up that is under way */
     __u64 copies_paid_ns;
-    __u64 runtime_ns, switches; /* the scheduler's own sums, when the thread last left a CPU */
-    __s32 cpu, node;            /* where it last ran, or -1 */
-    __u8 counts;                /* the present stretch belongs to the target */
-    __u8 is_copied;             /* its stack is its own, and no earlier one's at the site */
+    __u64 runtime_ns, switches, sleeps; /* the scheduler's own sums, when the thread last left a CPU */
+    __s32 cpu, node;                    /* where it last ran, or -1 */
+    __u8 counts;                        /* the present stretch belongs to the target */
+    __u8 is_copied;                     /* its stack is its own, and no earlier one's at the site */
     __u8 oldest_wait;
     struct sched_sums sums;
     __u32 buckets[DELAY_BUCKETS];
     /* It is written first and read last, so a reader who sees an old round has seen nothing of a new one. */
     __u64 round;
 };
-_Static_assert(sizeof(struct sched_book) == 1312, "both sides must agree");
+_Static_assert(sizeof(struct sched_book) == 1320, "both sides must agree");
 
 /* A thread's first event in a round, which ends its span. */
 struct sched_edge {
@@ -112,5 +112,5 @@ _Static_assert(sizeof(struct sched_seed) == 48 + 8 * (STACK_REGISTER_WORDS + KER
 struct sched_settings {
     __u32 times_delays, copies_user_stacks;
     __u64 least_wait_ns, most_wait_ns;
-    __u64 hides_switches; /* a third of them, to test what is done on kernels that do so */
+    __u64 hides_switches; /* a third of them and of the wake-ups, to test the mending */
 };
