@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/search.h"
 #include "recording/query.h"
+#include "system/files.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -55,6 +56,24 @@ static int64_t charge_of(const struct gpu_device *device, int pid)
         if (charge->pid == pid)
             return MAX(charge->bytes, 0);
     return UNKNOWN;
+}
+
+bool device_lists(const struct gpu_device *device, int pid)
+{
+    return charge_of(device, pid) != UNKNOWN;
+}
+
+/* Of another namespace's pids, any may be this process. */
+void device_write_others(const struct gpu_device *device, int pid, struct recording *recording,
+                         const char *insert, row_id owner)
+{
+    bool is_listed = device_lists(device, pid);
+    ARRAY_EACH(charge, device->charges) {
+        AUTO_FREE char *name = system_read("/proc/%d/comm", charge->pid);
+        if (charge->pid != pid && charge->bytes > 0 && (is_listed || name))
+            EXECUTE(recording, insert, AS_INTEGER(owner), AS_INTEGER(charge->pid), AS_TEXT(name),
+                    AS_INTEGER(charge->bytes));
+    }
 }
 
 static void mark_used(struct gpu *gpu, struct gpu_device *device)

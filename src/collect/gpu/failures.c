@@ -4,7 +4,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "recording/query.h"
-#include "system/files.h"
 
 enum { HOLDING_SITES = 5, FAILURES_MAX = 200 };
 /* An allocator that fails empties its cache, or asks for a little less, and tries again. */
@@ -32,22 +31,6 @@ static void add_holding_sites(struct gpu_memory *memory, row_id failure)
                 AS_TEXT(memory->program->name), AS_INTEGER(sites[i]->live_bytes));
 }
 
-/* Where NVML does not list this process, its pids are another namespace's, and any of them may be this one.
- */
-static void add_other_processes(const struct gpu_memory *memory, const struct gpu_device *device,
-                                row_id failure)
-{
-    bool knows_us = false;
-    ARRAY_EACH(charge, device->charges)
-        knows_us |= charge->pid == memory->program->pid;
-    ARRAY_EACH(charge, device->charges) {
-        AUTO_FREE char *name = system_read("/proc/%d/comm", charge->pid);
-        if (charge->pid != memory->program->pid && charge->bytes > 0 && (knows_us || name))
-            EXECUTE(memory->account.recording, "INSERT INTO gpu_holders VALUES (?, NULL, ?, ?, ?)",
-                    AS_INTEGER(failure), AS_INTEGER(charge->pid), AS_TEXT(name), AS_INTEGER(charge->bytes));
-    }
-}
-
 void failures_add(struct gpu_memory *memory, const struct gpu_call *call, struct site_key key, int64_t bytes)
 {
     struct recording *recording = memory->account.recording;
@@ -71,7 +54,8 @@ void failures_add(struct gpu_memory *memory, const struct gpu_call *call, struct
     add_holding_sites(memory, last->row);
     const struct gpu_device *device = devices_find(memory, true);
     if (device)
-        add_other_processes(memory, device, last->row);
+        device_write_others(device, memory->program->pid, recording,
+                            "INSERT INTO gpu_holders VALUES (?, NULL, ?, ?, ?)", last->row);
 }
 
 void failures_note_success(struct gpu_memory *memory, const struct gpu_call *call, int64_t bytes)

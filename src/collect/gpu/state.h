@@ -215,3 +215,8 @@ void devices_describe(struct gpu *gpu);
 void devices_read(struct gpu *gpu);
 /* The GPU that the memory is on, read afresh if asked; NULL if that is not known. */
 struct gpu_device *devices_find(struct gpu_memory *memory, bool reads);
+/* Where NVML does not list a process that uses the device, its pids are another namespace's. */
+bool device_lists(const struct gpu_device *device, int pid);
+/* Runs `insert` for each process but `pid` that holds memory, with `owner`, and its pid, name and bytes. */
+void device_write_others(const struct gpu_device *device, int pid, struct recording *recording,
+                         const char *insert, row_id owner);

@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "recording/query.h"
-#include "system/files.h"
 
 #include <sys/param.h>
 
@@ -13,18 +12,16 @@
 enum { FAILURES_MAX = 8 };
 static const int64_t REPEAT_NS = 2 * NS_PER_S;
 
-/* Where NVML does not list this process, its pids are another namespace's: then only a lone one is known. */
+/* Among another namespace's pids, only a lone one is known to be this process. */
 static int64_t others_on(const struct gpu_device *device, int pid)
 {
-    bool knows_us = false;
     int64_t bytes = 0;
     ARRAY_EACH(charge, device->charges) {
         if (charge->pid != pid && charge->bytes < 0)
             return UNKNOWN;
-        knows_us |= charge->pid == pid;
         bytes += charge->pid == pid ? 0 : charge->bytes;
     }
-    return knows_us ? bytes : arrlen(device->charges) == 1 ? 0 : UNKNOWN;
+    return device_lists(device, pid) ? bytes : arrlen(device->charges) == 1 ? 0 : UNKNOWN;
 }
 
 /* The ledger lags a little behind NVML, so only what two readings agree on counts. */
@@ -99,17 +96,6 @@ static void add_holding_sites(struct tensors *tensors, row_id moment)
     hmfree(pinned);
 }
 
-static void add_other_processes(const struct tensors *tensors, const struct gpu_device *device, row_id moment)
-{
-    ARRAY_EACH(charge, device->charges) {
-        AUTO_FREE char *name = system_read("/proc/%d/comm", charge->pid);
-        if (charge->pid != tensors->memory->program->pid && charge->bytes > 0)
-            EXECUTE(tensors->account.recording,
-                    "INSERT INTO tensor_holders VALUES (?, NULL, ?, ?, ?, NULL, NULL, 0)", AS_INTEGER(moment),
-                    AS_INTEGER(charge->pid), AS_TEXT(name), AS_INTEGER(charge->bytes));
-    }
-}
-
 static void add_history(struct tensors *tensors, row_id moment)
 {
     struct ledger_account *account = &tensors->account;
@@ -180,7 +166,9 @@ void moments_add_failure(struct tensors *tensors, const struct gpu_tensor *reque
     add_holding_sites(tensors, failure->row);
     add_history(tensors, failure->row);
     if (device && failure->others_bytes > 0)
-        add_other_processes(tensors, device, failure->row);
+        device_write_others(device, tensors->memory->program->pid, tensors->account.recording,
+                            "INSERT INTO tensor_holders VALUES (?, NULL, ?, ?, ?, NULL, NULL, 0)",
+                            failure->row);
 }
 
 void moments_write(struct tensors *tensors)
