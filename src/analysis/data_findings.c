@@ -48,10 +48,7 @@ static bool find_false_sharing(struct suspect *suspect)
         apart = struct_advice_apart(suspect->view->analysis->recording, own->type, own->type_offset,
                                     other->type_offset, LINE_BYTES);
     suspect->code = TAKE(apart.plan.code);
-    suspect->advice = apart.advice ? TAKE(apart.advice)
-                                   : xasprintf("give each thread's part a line of its own, with _Alignas(%d) "
-                                               "or padding; or count in a local variable and store it once.",
-                                               LINE_BYTES);
+    suspect->advice = TAKE(apart.advice) ?: data_false_sharing_advice(LINE_BYTES);
     return true;
 }
 

@@ -106,6 +106,13 @@ char *data_object_describe(const struct object_name *name, const char *type, con
                 : xasprintf("%s, %s", object, walk);
 }
 
+char *data_false_sharing_advice(int line_bytes)
+{
+    return xasprintf("give each thread's part a line of its own, with _Alignas(%d) or padding; or count in a "
+                     "local variable and store it once.",
+                     line_bytes);
+}
+
 const char *data_contention_advice(const char *type)
 {
     return type && (strcasestr(type, "mutex") || strstr(type, "rwlock") || strstr(type, "spinlock"))

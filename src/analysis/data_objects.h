@@ -21,5 +21,7 @@ char *data_place_name(const struct frame *frame);
  */
 char *data_object_describe(const struct object_name *name, const char *type, const char *field,
                            const char *walk);
+/* For threads' own bytes in one line, where no layout can be worked out. */
+char *data_false_sharing_advice(int line_bytes);
 /* For bytes that several threads use. `type` may be NULL. */
 const char *data_contention_advice(const char *type);

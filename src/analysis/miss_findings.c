@@ -66,11 +66,7 @@ static bool find_false_sharing(struct suspect *suspect)
                                   (other ?: own)->type_offset, line_bytes)
             : (struct struct_advice){0};
     suspect->code = TAKE(apart.plan.code);
-    suspect->advice =
-        TAKE(apart.advice)
-            ?: xasprintf("give each thread's part a line of its own, with _Alignas(%d) or padding; or "
-                         "count in a local variable and store it once.",
-                         line_bytes);
+    suspect->advice = TAKE(apart.advice) ?: data_false_sharing_advice(line_bytes);
     suspect->saving_ns = of[FIGURE_SHARED_NS];
     return true;
 }
