@@ -1,3 +1,4 @@
+#include "analysis/carried_memory.h"
 #include "analysis/census.h"
 #include "analysis/ledger_view.h"
 #include "analysis/period.h"
@@ -234,7 +235,7 @@ static struct report *make_report(struct recording *recording, const struct view
     query_define(recording, &call_site);
     if (!period_find(&analysis))
         return NULL;
-    analysis.carried = options->remarks_only ? NULL : period_carry_memory(&analysis);
+    analysis.carried = options->remarks_only ? NULL : carried_memory_find(&analysis);
     add_run(&analysis);
     add_losses(&analysis);
     add_notes(&analysis);

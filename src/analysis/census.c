@@ -1,5 +1,6 @@
 #include "analysis/census.h"
 
+#include "analysis/carried_memory.h"
 #include "analysis/period.h"
 #include "base/array.h"
 

@@ -4,6 +4,7 @@ sources += files(
   'board_detail.c',
   'board_table.c',
   'calibration.c',
+  'carried_memory.c',
   'census.c',
   'code.c',
   'code_order.c',

@@ -16,12 +16,3 @@ struct quantity_text period_describe_moment(const struct analysis *analysis, int
 /* Whether the tables by process and interval are to have at most so many steps. --table gets every row. */
 enum { COARSE_STEPS = 120 };
 bool analysis_is_coarse(const struct analysis *analysis);
-
-/* A process's last reading of memory. */
-struct carried_memory {
-    int64_t process_id, interval_id;
-    int64_t peak_bytes; /* -1 if it is not known */
-};
-
-/* An array for the processes that were alive as a part began; empty for any other period. */
-struct carried_memory *period_carry_memory(const struct analysis *analysis);

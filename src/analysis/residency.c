@@ -1,4 +1,5 @@
 /* Where the pages are: by mapping at its largest, and by process over time. */
+#include "analysis/carried_memory.h"
 #include "analysis/numa.h"
 #include "analysis/period.h"
 

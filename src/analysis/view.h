@@ -16,7 +16,7 @@ struct analysis {
     int64_t start_ns, end_ns;
     struct stacks *stacks;          /* those read so far, or NULL */
     struct gap *gaps;               /* array: where nothing was recorded */
-    struct carried_memory *carried; /* array: see period.h */
+    struct carried_memory *carried; /* array: see carried_memory.h */
     bool is_part;                   /* of the run: neither all of it nor one interval of a series */
     bool is_history;       /* a part, or thinned, or with gaps: its tables over time are made coarser */
     struct census *census; /* see census.h */

@@ -3,7 +3,7 @@
  * file; addresses are those of the file's own headers. */
 #pragma once
 
-#include "symbols/debug_types.h"
+#include "symbols/typed_place.h"
 #include "symbols/unwind.h"
 
 struct global_variable {

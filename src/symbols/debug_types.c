@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 /* Limits that only a damaged file reaches. */
-enum { DEEPEST_TYPE = 32, MOST_MEMBERS = 4096, MOST_VISITS = 256, WIDEST_ALIGNMENT = 1 << 21 };
+enum { DEEPEST_TYPE = 32, MOST_MEMBERS = 4096, WIDEST_ALIGNMENT = 1 << 21 };
 static const int64_t LARGEST_TYPE = INT64_C(1) << 44;
 
 void type_catalog_release(struct type_catalog *catalog)
@@ -277,7 +277,7 @@ int64_t debug_member_alignment(struct debug_member *member)
     return member_alignment(member, 0);
 }
 
-static bool is_flexible(const struct debug_member *member)
+bool debug_member_is_flexible(const struct debug_member *member)
 {
     return member->type && member->type->kind == TYPE_ARRAY && !member->size;
 }
@@ -285,62 +285,11 @@ static bool is_flexible(const struct debug_member *member)
 int64_t debug_type_flexible_offset(struct debug_type *type)
 {
     struct debug_member *members = debug_type_members(type);
-    return members && is_flexible(&arrlast(members)) ? arrlast(members).offset : -1;
+    return members && debug_member_is_flexible(&arrlast(members)) ? arrlast(members).offset : -1;
 }
 
 bool debug_type_equals(const struct debug_type *a, const struct debug_type *b)
 {
     return a == b ||
            (a->kind == b->kind && a->size == b->size && (a->kind < TYPE_ARRAY || !strcmp(a->name, b->name)));
-}
-
-/* Adds the place, and each member and element that has its byte. A union has several. */
-static void list_layers(struct typed_place place, struct typed_place *layers, int *count)
-{
-    struct debug_type *type = place.type;
-    if (!type || place.offset < 0 || *count == MOST_VISITS)
-        return;
-    layers[(*count)++] = place;
-    if (type->kind == TYPE_ARRAY)
-        list_layers((struct typed_place){type->element, place.offset % type->element->size}, layers, count);
-    ARRAY_EACH(member, debug_type_members(type))
-        if (!member->bits && (place.offset - member->offset < member->size || is_flexible(member)))
-            list_layers((struct typed_place){member->type, place.offset - member->offset}, layers, count);
-}
-
-#define EACH_LAYER(layer, place)                                                                             \
-    struct typed_place layers[MOST_VISITS];                                                                  \
-    int count = 0;                                                                                           \
-    list_layers(place, layers, &count);                                                                      \
-    for (struct typed_place *layer = layers; layer < layers + count; layer++)
-
-bool place_holds(struct typed_place place, const struct debug_type *inner)
-{
-    EACH_LAYER(layer, place)
-        if (!layer->offset && debug_type_equals(layer->type, inner))
-            return true;
-    return false;
-}
-
-struct debug_type *place_pointee(struct typed_place place)
-{
-    struct debug_type *found = NULL;
-    EACH_LAYER(layer, place) {
-        if (layer->offset || layer->type->kind != TYPE_POINTER)
-            continue;
-        struct debug_type *target =
-            debug_type_element(debug_type_of(layer->type->catalog, &layer->type->entry));
-        if (!target || (found && !debug_type_equals(found, target)))
-            return NULL;
-        found = target;
-    }
-    return found;
-}
-
-bool place_repeats(struct typed_place place, int64_t step)
-{
-    EACH_LAYER(layer, place)
-        if (layer->type->kind == TYPE_ARRAY && step % layer->type->element->size == 0)
-            return true;
-    return false;
 }

@@ -50,25 +50,14 @@ struct debug_type *debug_type_argument(struct type_catalog *catalog, Dwarf_Die *
 struct debug_member *debug_type_members(struct debug_type *type);
 int64_t debug_type_alignment(struct debug_type *type);
 int64_t debug_member_alignment(struct debug_member *member);
+bool debug_member_is_flexible(const struct debug_member *member);
 /* The type itself, unless it is an array. Accepts NULL. */
 struct debug_type *debug_type_element(struct debug_type *type);
 /* The size that it has before a flexible array at its end, or -1 if it ends in none. */
 int64_t debug_type_flexible_offset(struct debug_type *type);
 
-/* A byte of an object. */
-struct typed_place {
-    struct debug_type *type; /* NULL if it is not known */
-    int64_t offset;
-};
-
 /* They may be of different modules. Numbers and pointers go by their kind and size. */
 bool debug_type_equals(const struct debug_type *a, const struct debug_type *b);
-/* Whether an `inner` starts at the place. */
-bool place_holds(struct typed_place place, const struct debug_type *inner);
-/* What the pointer at the place points at. NULL for none, and for void. */
-struct debug_type *place_pointee(struct typed_place place);
-/* Whether a step of this many bytes leads to the same field of another element of an array at the place. */
-bool place_repeats(struct typed_place place, int64_t step);
 
 /* Its fields, flattened. */
 const struct data_type *debug_type_describe(struct debug_type *type);

@@ -37,6 +37,7 @@ sources += files(
   'type_names.c',
   'type_step.c',
   'type_value.c',
+  'typed_place.c',
   'unwind.c',
   'variable_homes.c',
 )

@@ -1,7 +1,7 @@
 /* Where a function's variables live, from DWARF's location lists. */
 #pragma once
 
-#include "symbols/debug_types.h"
+#include "symbols/typed_place.h"
 
 /* Stands for the canonical frame address in place of a register. */
 enum { HOME_FRAME = -1 };
