@@ -162,3 +162,10 @@ def format_seconds(seconds: float) -> str:
         if abs(seconds) >= size * 0.9995:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
+
+
+def attach_and_detach_seconds(attaching: Command) -> tuple[float, float]:
+    """`attaching` ends in `--`. The command after that starts when the probes are in, and tells the time."""
+    start = time.time()
+    attached = float(run([*attaching, "date", "+%s.%N"]))
+    return attached - start, time.time() - attached

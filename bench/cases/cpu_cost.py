@@ -1,6 +1,5 @@
 """What watching the CPUs takes of a core, and what sampling costs a program."""
 
-import contextlib
 import json
 import os
 import signal
@@ -9,7 +8,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from bench.cases.stat_system import cpu_seconds
+from bench.cases.stat_system import cpu_seconds, crowd
 from bench.measure import (
     MEMGAZER,
     BenchError,
@@ -26,15 +25,6 @@ from bench.programs import PROGRAMS
 
 SETTLE_S, WINDOW_S = 2, 15
 HOUR_S = 3600
-
-
-@contextlib.contextmanager
-def crowd(count: int, wake_period_s: int) -> Iterator[None]:
-    command = [str(built_program("idle_crowd")), str(count), str(wake_period_s * 1000)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        if not process.stdout or not process.stdout.readline():
-            raise BenchError(f"cannot start {count} processes")
-        yield
 
 
 def light_share(context: Context) -> float:

@@ -20,6 +20,7 @@ from bench.measure import (
     Context,
     Pairs,
     Row,
+    attach_and_detach_seconds,
     built_program,
     estimate,
     format_bytes,
@@ -173,13 +174,6 @@ def measure_tensors(context: Context) -> Iterator[Row]:
                 )
 
 
-def attach_and_detach_seconds(pid: int) -> tuple[float, float]:
-    """The command that sets the run's length starts when the probes are in, and tells the time."""
-    start = time.time()
-    attached = float(run([*tracing("uprobes", "-p", str(pid)), "date", "+%s.%N"]))
-    return attached - start, time.time() - attached
-
-
 @on_a_gpu
 def measure_attaching(context: Context) -> Iterator[Row]:
     if reason := lacks_uprobes():
@@ -188,7 +182,8 @@ def measure_attaching(context: Context) -> Iterator[Row]:
         target = Worker(stack, [HAZARDS, "await"])
         stack.callback(target.process.terminate)
         target.read()
-        times = [attach_and_detach_seconds(target.process.pid) for _ in range(context.pairs_or(7))]
+        attaching = tracing("uprobes", "-p", str(target.process.pid))
+        times = [attach_and_detach_seconds(attaching) for _ in range(context.pairs_or(7))]
     for index, what in enumerate(("start until attached", "detach, report and exit")):
         median = estimate([each[index] for each in times]).median
         yield Row(f"`gpu -p`: {what}", "", format_seconds(median), "under 0.5 s", median < 0.5)

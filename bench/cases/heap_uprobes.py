@@ -1,7 +1,6 @@
 """What uprobes add to each call of the allocator, and how long they take to come and go."""
 
 import subprocess
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,11 +9,11 @@ from bench.measure import (
     Command,
     Context,
     Row,
+    attach_and_detach_seconds,
     built_program,
     estimate,
     format_seconds,
     paired,
-    run,
     wall_seconds,
 )
 
@@ -41,17 +40,11 @@ def cost_per_call(context: Context, flags: list[str]) -> Row:
     )
 
 
-def attach_and_detach_seconds(pid: int, style: str) -> tuple[float, float]:
-    """The command that sets the run's length starts when the probes are in, and tells the time."""
-    heap = ["env", f"MEMGAZER_UPROBES={style}", MEMGAZER, "heap", "-p", str(pid), "-o", "/dev/null"]
-    start = time.time()
-    attached = float(run([*heap, "--", "date", "+%s.%N"]))
-    return attached - start, time.time() - attached
-
-
 def coming_and_going(context: Context, style: str) -> Iterator[Row]:
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as target:
-        times = [attach_and_detach_seconds(target.pid, style) for _ in range(context.pairs_or(9))]
+        heap = ["env", f"MEMGAZER_UPROBES={style}", MEMGAZER, "heap", "-o", "/dev/null"]
+        attaching = [*heap, "-p", str(target.pid), "--"]
+        times = [attach_and_detach_seconds(attaching) for _ in range(context.pairs_or(9))]
     for what, values in zip(
         ("start until attached", "detach, report and exit"), zip(*times, strict=True), strict=True
     ):

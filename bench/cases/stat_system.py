@@ -80,13 +80,18 @@ def watch(arguments: list[str], folder: Path, scrapes: str | None) -> Cost:
 
 
 @contextlib.contextmanager
-def idle_crowd() -> Iterator[None]:
-    crowd = [str(built_program("idle_crowd")), str(PROCESSES), str(WAKE_PERIOD_S * 1000)]
-    with subprocess.Popen(crowd, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+def crowd(count: int, wake_period_s: int) -> Iterator[None]:
+    command = [str(built_program("idle_crowd")), str(count), str(wake_period_s * 1000)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         if not process.stdout or not process.stdout.readline():
-            raise BenchError(f"cannot start {PROCESSES} processes")
-        with bpf_cost.run_times_counted():
-            yield
+            raise BenchError(f"cannot start {count} processes")
+        yield
+
+
+@contextlib.contextmanager
+def idle_crowd() -> Iterator[None]:
+    with crowd(PROCESSES, WAKE_PERIOD_S), bpf_cost.run_times_counted():
+        yield
 
 
 def judge(command: str, cost: Cost, limit_mb: int) -> Iterator[Row]:

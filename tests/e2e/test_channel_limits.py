@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.heap import functions
+from harness.stacks import functions
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import sqlite3
 import pytest
 
 from harness import ROOT, Memgazer, wait_until
+from harness.stacks import functions
 from harness.stat import PYTHON, lines_after, wait_until_measuring
 
 pytestmark = pytest.mark.needs_bpf
@@ -26,10 +27,6 @@ def saved(build, tmp_path_factory):
 @pytest.fixture(scope="module")
 def report(saved):
     return saved.json("report")
-
-
-def functions(row) -> list[str]:
-    return [frame["function"] for frame in row["stack"]]
 
 
 def sites(report, function: str) -> list[dict]:

@@ -7,7 +7,8 @@ from subprocess import PIPE
 
 import pytest
 
-from harness.gpu import MIB, Gpu, Traced, functions, library_path, wait_for_output
+from harness.gpu import MIB, Gpu, Traced, library_path, wait_for_output
+from harness.stacks import functions
 
 pytestmark = pytest.mark.needs_bpf
 TAKEN = {"CUDA_INJECTION64_PATH": "/nowhere/libother.so"}

@@ -8,7 +8,8 @@ import pytest
 
 from bench.heaptrack import ENVIRONMENT, allocating_program, heaptrack_totals
 from harness import ROOT, readers
-from harness.heap import functions, known_sites, marked_line, under
+from harness.heap import known_sites, marked_line, under
+from harness.stacks import functions
 from harness.stat import PYTHON
 
 MIB = 1 << 20

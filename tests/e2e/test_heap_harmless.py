@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from harness import ROOT, wait_until
-from harness.heap import functions, under
+from harness.heap import under
+from harness.stacks import functions
 
 pytestmark = pytest.mark.parametrize("mode", [[], ["--exact"]], ids=["sampled", "exact"])
 

@@ -12,8 +12,9 @@ import pytest
 
 from bench.heaptrack import allocating_program
 from harness import ROOT
-from harness.heap import functions, known_sites, marked_line, under
+from harness.heap import known_sites, marked_line, under
 from harness.processes import wait_until
+from harness.stacks import functions
 
 pytestmark = pytest.mark.needs_bpf
 

@@ -7,11 +7,11 @@ import re
 import pytest
 
 from harness import wait_until
+from harness.stacks import functions
 from harness.waits import (
     accounted_ns,
     class_of,
     finding_ids,
-    functions,
     life_ns,
     timed_ns,
     total_ns,

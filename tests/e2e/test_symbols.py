@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import run, wait_until
-from harness.stacks import LINES, SOURCE, Runs, compile_cases, functions, is_cut, rows_of, touching_stacks
+from harness.stacks import LINES, SOURCE, Runs, compile_cases, is_cut, names_in, rows_of, touching_stacks
 
 pytestmark = pytest.mark.needs_bpf
 
@@ -111,17 +111,17 @@ def test_addresses_are_those_that_addr2line_takes(runs, folder):
 
 def test_cxx_names_are_spelled_out(runs):
     names = ["shelf::Store<char>::put(long)", "shelf::Store<char>::fill(long, int)", "main"]
-    assert functions(runs.stack("cxx"))[:3] == names
+    assert names_in(runs.stack("cxx"))[:3] == names
 
 
 def test_rust_names_are_spelled_out_without_hashes(runs):
-    assert functions(runs.stack("rust"))[4:7] == ["shelf::Store::fill", "shelf::stock::refill", "main"]
+    assert names_in(runs.stack("rust"))[4:7] == ["shelf::Store::fill", "shelf::stock::refill", "main"]
 
 
 @pytest.mark.parametrize("label", ["minidebug", "damaged"])
 def test_symbols_name_frames_where_dwarf_cannot(runs, label):
     stack = runs.stack(label)
-    assert functions(stack)[:3] == CHAIN_OF_SYMBOLS and not is_cut(stack)
+    assert names_in(stack)[:3] == CHAIN_OF_SYMBOLS and not is_cut(stack)
 
 
 @pytest.mark.parametrize("label", ["stripped", "stale_debuglink", "stale_crc"])
@@ -135,7 +135,7 @@ def test_without_its_own_debug_file_a_stripped_program_is_unwound_but_not_named(
 
 def test_a_frame_without_a_symbol_is_module_and_offset_not_its_neighbour(runs, memgazer, folder):
     stack = runs.stack("gap")
-    assert functions(stack)[:3] == ["touch_pages", None, "main"]
+    assert names_in(stack)[:3] == ["touch_pages", None, "main"]
     folded = memgazer.run("faults", "--format", "folded", "--", folder / "gap", "plain", 1).stdout
     assert f";main;gap+{stack[1]['address']};touch_pages" in folded
 
@@ -143,7 +143,7 @@ def test_a_frame_without_a_symbol_is_module_and_offset_not_its_neighbour(runs, m
 @pytest.mark.parametrize("label", ["signal", "static_signal"])
 def test_a_handlers_stack_goes_on_into_the_code_that_it_interrupted(runs, label):
     stack = runs.stack(label)
-    assert [name for name in functions(stack) if name in ("handler", "in_handler", "main", "_start")] == [
+    assert [name for name in names_in(stack) if name in ("handler", "in_handler", "main", "_start")] == [
         "handler",
         "in_handler",
         "main",
@@ -157,29 +157,29 @@ def test_a_handlers_stack_goes_on_into_the_code_that_it_interrupted(runs, label)
 )
 def test_a_thread_or_a_coroutine_is_complete_at_its_own_start(runs, label, last):
     stack = runs.stack(label)
-    assert last in functions(stack) and "main" not in functions(stack) and not is_cut(stack)
+    assert last in names_in(stack) and "main" not in names_in(stack) and not is_cut(stack)
 
 
 def test_stacks_lead_out_of_the_vdso(runs):
     stack = runs.stack("vdso")
-    assert stack[0]["module"] == "[vdso]" and "in_vdso" in functions(stack) and not is_cut(stack)
+    assert stack[0]["module"] == "[vdso]" and "in_vdso" in names_in(stack) and not is_cut(stack)
 
 
 @pytest.mark.parametrize("label", ["jit", "memfd"])
 def test_a_perf_map_names_made_code(runs, label):
     stack = runs.stack(label)
-    assert functions(stack)[3:6] == ["outer", "JS:*made code.js:1", "run_made_code"] and not is_cut(stack)
+    assert names_in(stack)[3:6] == ["outer", "JS:*made code.js:1", "run_made_code"] and not is_cut(stack)
 
 
 def test_a_stack_too_deep_to_copy_is_marked_as_cut(runs):
     stack = runs.stack("deep")
-    assert set(functions(stack)[4:]) == {"descend"} and 100 < len(stack) < 200 and is_cut(stack)
+    assert set(names_in(stack)[4:]) == {"descend"} and 100 < len(stack) < 200 and is_cut(stack)
     assert not any(row["stack_complete"] for row in rows_of(runs.report) if row["stack"] == stack)
 
 
 def test_a_handler_on_a_stack_of_its_own_is_marked_as_cut(runs):
     stack = runs.stack("altstack")
-    assert functions(stack)[3:5] == ["outer", "handler"] and is_cut(stack)
+    assert names_in(stack)[3:5] == ["outer", "handler"] and is_cut(stack)
 
 
 def test_two_libraries_at_one_address_keep_their_own_names(runs, folder):

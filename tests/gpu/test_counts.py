@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness.gpu import MIB, assert_same_counts, functions, marked, place
+from harness.gpu import MIB, assert_same_counts, marked, place
+from harness.stacks import functions
 
 
 @pytest.mark.parametrize("program", ["gpu_known", "gpu_known_per_thread"])

@@ -14,6 +14,7 @@ from typing import Any
 from harness.builds import ROOT
 from harness.memgazer import Memgazer
 from harness.processes import Process, Result, wait_until
+from harness.stacks import functions
 
 SOURCES = ROOT / "tests/cuda"
 KIB, MIB = 1 << 10, 1 << 20
@@ -127,10 +128,6 @@ class Gpu:
 
     def hazard(self, *arguments, **options) -> Traced:
         return self.trace(self.program("gpu_hazards"), *arguments, **options)
-
-
-def functions(row) -> list[str | None]:
-    return [frame["function"] for frame in row["stack"]]
 
 
 def place(row) -> tuple[str, int]:

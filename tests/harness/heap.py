@@ -1,10 +1,7 @@
 """Finding sites in a report of the heap."""
 
 from harness.builds import ROOT
-
-
-def functions(row) -> list[str | None]:
-    return [frame["function"] for frame in row["stack"]]
+from harness.stacks import functions
 
 
 def under(report, function: str, column: str) -> int:

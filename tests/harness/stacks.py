@@ -36,8 +36,12 @@ def touching_stacks(report, pid: int) -> list[list[dict]]:
     ]
 
 
-def functions(stack) -> list[str | None]:
+def names_in(stack) -> list[str | None]:
     return [frame["function"] for frame in stack]
+
+
+def functions(row) -> list[str | None]:
+    return names_in(row["stack"])
 
 
 def is_cut(stack) -> bool:

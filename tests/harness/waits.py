@@ -1,5 +1,7 @@
 """Reading what tests/programs/wait_cases.c says of itself, and finding it in reports."""
 
+from harness.stacks import functions
+
 
 def told(output: str, what: str) -> dict[int, list[str]]:
     """By thread id, the words after `what`."""
@@ -10,10 +12,6 @@ def told(output: str, what: str) -> dict[int, list[str]]:
 def timed_ns(output: str, function: str) -> int:
     [words] = [words for line in output.splitlines() if function in (words := line.split())]
     return int(words[3])
-
-
-def functions(row) -> list[str | None]:
-    return [frame["function"] for frame in row["stack"]]
 
 
 def waits_in(report, function: str) -> list[dict]:

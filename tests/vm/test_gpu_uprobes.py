@@ -1,6 +1,7 @@
 """The GPU's uprobes on the stand-in drivers: on Linux 6.1, on arm64, and with -a and -G."""
 
-from harness.gpu import MIB, Traced, assert_same_counts, functions
+from harness.gpu import MIB, Traced, assert_same_counts
+from harness.stacks import functions
 from harness.vm import ARM64, X86_64, Config
 
 PRELUDE = "export LD_LIBRARY_PATH=/build/tests/cuda/standin PATH=$PATH:/build/tests/cuda"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness.heap import functions, known_sites, under
+from harness.heap import known_sites, under
+from harness.stacks import functions
 from harness.vm import ARM64, X86_64, Config
 
 GUESTS = [Config(architecture, memory_mib=512) for architecture in (ARM64, X86_64)]

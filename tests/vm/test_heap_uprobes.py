@@ -1,6 +1,7 @@
 """The heap through uprobes on Linux 6.1, which has one perf event for each probe, and with -a."""
 
-from harness.heap import functions, known_sites, under
+from harness.heap import known_sites, under
+from harness.stacks import functions
 from harness.vm import ARM64, X86_64, Config
 
 GUESTS = [Config(architecture, memory_mib=768) for architecture in (ARM64, X86_64)]

@@ -2,8 +2,9 @@
 
 import pytest
 
+from harness.stacks import functions
 from harness.vm import ARM64, X86_64, Config
-from harness.waits import accounted_ns, class_of, functions, life_ns, thread, waits_in
+from harness.waits import accounted_ns, class_of, life_ns, thread, waits_in
 
 GUESTS = [
     Config(ARM64, cpus=4, numa_nodes=2, disk_mib=32, prelude="export MEMGAZER_DEBUG=1"),
